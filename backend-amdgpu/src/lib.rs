@@ -1,0 +1,1 @@
+//! kcc's AMD back end.

@@ -1,0 +1,1 @@
+//! The lowering of kcc's IR to LLVM that every target shares.

@@ -1,0 +1,1 @@
+//! kcc's NVIDIA back end.

@@ -1,0 +1,1 @@
+//! A compiler for a Python-like GPU kernel language.

@@ -1,0 +1,1 @@
+//! Loads and launches kcc kernels on CUDA, HSA and the CPU.

@@ -1,0 +1,1 @@
+//! Executes kcc's IR with GPU semantics and finds races.
