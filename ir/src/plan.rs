@@ -123,6 +123,16 @@ impl Expr {
         self.op(HostOp::Add, divisor.clone().op(HostOp::Sub, 1)).op(HostOp::FloorDiv, divisor)
     }
 
+    /// Whether every slot that this reads passes a test.
+    pub fn reads_only(&self, test: &impl Fn(u32) -> bool) -> bool {
+        match self {
+            Expr::Slot(slot) => test(*slot),
+            Expr::Binary(_, a, b) => a.reads_only(test) && b.reads_only(test),
+            Expr::Wrap(_, value) | Expr::BitLength(value) => value.reads_only(test),
+            _ => true,
+        }
+    }
+
     pub fn eval(&self, inputs: &Inputs) -> i64 {
         match self {
             Expr::Const(value) => *value,
@@ -205,15 +215,30 @@ pub struct Plan {
     /// How many variables the steps use.
     pub vars: u32,
     pub steps: Vec<Step>,
+    /// For the arrays that a launch may leave out: the slot of an extent, and one way to work it out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extents: Vec<(u32, Expr)>,
 }
 
 impl Plan {
+    /// Fills in those extents of left-out arrays that follow from the slots that are known.
+    pub fn infer_extents(&self, slots: &mut [Option<u64>]) {
+        let ready = |slots: &[Option<u64>], (slot, value): &(u32, Expr)| {
+            slots[*slot as usize].is_none() && value.reads_only(&|read| slots[read as usize].is_some())
+        };
+        while let Some((slot, value)) = self.extents.iter().find(|rule| ready(slots, rule)) {
+            let known: Vec<u64> = slots.iter().map(|bits| bits.unwrap_or(0)).collect();
+            let inputs = Inputs { slots: &known, grid: [1; 3], block: [1; 3], shared_bytes: 0, vars: &[] };
+            slots[*slot as usize] = Some(value.eval(&inputs) as u64);
+        }
+    }
+
     /// A thread kernel's plan: check the launch shape, run `checks` on the arguments, and launch `entry`.
     pub fn for_threads(entry: &str, signature: &Signature, bounds: LaunchBounds, checks: Vec<Step>) -> Plan {
         let mut steps = shape_checks(bounds);
         steps.extend(checks);
         steps.push(Step::Launch(Launch::direct(entry.into(), signature)));
-        Plan { vars: 0, steps }
+        Plan { steps, ..Plan::default() }
     }
 }
 
