@@ -1,0 +1,103 @@
+//! Executes a flattened plan.
+
+use smallvec::SmallVec;
+
+use super::{FlatLaunch, FlatPlan, Formula, Host, Instruction, Register, Words};
+use crate::{Result, Shape};
+
+impl FlatPlan {
+    /// Fills empty registers with everything but the slots.
+    #[inline]
+    pub fn prepare(&self, shape: &Shape, registers: &mut Words) {
+        registers.extend_from_slice(&self.initial);
+        let ([gx, gy, gz], [bx, by, bz]) = (shape.grid.0, shape.block.0);
+        let inputs = [gx, gy, gz, bx, by, bz, shape.shared_input()].map(|value| value as u64);
+        registers[self.shape as usize..][..inputs.len()].copy_from_slice(&inputs);
+    }
+
+    pub fn run(&self, registers: &mut [u64], host: &mut impl Host) -> Result<()> {
+        let mut registers = Registers(registers);
+        let result = self.execute(&mut registers, host);
+        self.temporaries.iter().for_each(|&temporary| registers.free(temporary, host));
+        result
+    }
+
+    fn execute(&self, registers: &mut Registers, host: &mut impl Host) -> Result<()> {
+        let mut next = 0;
+        while let Some(instruction) = self.instructions.get(next as usize) {
+            next += 1;
+            match *instruction {
+                Instruction::Compute(to, formula) => registers.set(to, registers.compute(formula)),
+                Instruction::Copy { to, from } => registers.set(to, registers.get(from)),
+                Instruction::Jump(to) => next = to,
+                Instruction::JumpIf(condition, to) if registers.get(condition) != 0 => next = to,
+                Instruction::JumpUnless(condition, to) if registers.get(condition) == 0 => next = to,
+                Instruction::JumpIf(..) | Instruction::JumpUnless(..) => {}
+                Instruction::Refuse(refusal) => {
+                    let (message, values) = &self.refusals[refusal as usize];
+                    let values: Vec<u64> = values.iter().map(|&value| registers.get(value) as u64).collect();
+                    return Err(host.refuse(message.render(&values)));
+                }
+                Instruction::Launch(launch) => registers.launch(&self.launches[launch as usize], host)?,
+                Instruction::JumpIfDone { counter, stop, step, to } => {
+                    let [counter, stop, step] = [counter, stop, step].map(|register| registers.get(register));
+                    if !(step > 0 && counter < stop || step < 0 && counter > stop) {
+                        next = to;
+                    }
+                }
+                Instruction::Advance { counter, step } => {
+                    registers.set(counter, registers.get(counter).saturating_add(registers.get(step)));
+                }
+                Instruction::Allocate { temporary, bytes, zeroed } => {
+                    // In a loop, nothing can reach the last iteration's any more.
+                    registers.free(temporary, host);
+                    registers.set(temporary, host.allocate(registers.get(bytes) as u64, zeroed)? as i64);
+                }
+                Instruction::Read { to, address } => {
+                    registers.set(to, host.read(registers.get(address) as u64)?)
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+struct Registers<'a>(&'a mut [u64]);
+
+impl Registers<'_> {
+    #[inline]
+    fn get(&self, register: Register) -> i64 {
+        self.0[register as usize] as i64
+    }
+
+    #[inline]
+    fn set(&mut self, register: Register, value: i64) {
+        self.0[register as usize] = value as u64;
+    }
+
+    #[inline]
+    fn compute(&self, formula: Formula) -> i64 {
+        match formula {
+            Formula::Binary(op, a, b) => op.eval(self.get(a), self.get(b)),
+            Formula::Wrap(ty, value) => ty.extend(ty.wrap(self.get(value) as u64)),
+            Formula::BitLength(value) => (64 - self.get(value).leading_zeros()).into(),
+        }
+    }
+
+    fn launch(&self, launch: &FlatLaunch, host: &mut impl Host) -> Result<()> {
+        let [grid, block] = [launch.grid, launch.block].map(|axes| axes.map(|axis| self.get(axis)));
+        if grid.iter().any(|&blocks| blocks <= 0) {
+            return Ok(());
+        }
+        let mut args = SmallVec::<[u64; 128]>::new();
+        args.extend(launch.args.iter().map(|&(arg, mask)| self.get(arg) as u64 & mask));
+        host.launch(launch.entry, grid, block, self.get(launch.shared_bytes), &args)
+    }
+
+    fn free(&mut self, temporary: Register, host: &mut impl Host) {
+        match std::mem::take(&mut self.0[temporary as usize]) {
+            0 => {}
+            address => host.free(address),
+        }
+    }
+}

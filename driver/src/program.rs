@@ -1,0 +1,260 @@
+//! Loaded programs and their kernels.
+
+use std::sync::{Arc, OnceLock};
+
+use kcc_ir::{Entry, FORMAT_VERSION, MAX_BLOCK, MAX_GRID, Manifest, Module};
+use parking_lot::Mutex;
+
+use crate::args::Binder;
+use crate::backend::{Code, Dispatch, Function, Image};
+use crate::plan::{self, FlatPlan, Host, Words};
+use crate::reports::Channel;
+use crate::{Arg, Device, Error, Result, Shape, Stream};
+
+/// A manifest, and the device code for some or all of its entry points. Clones refer to the same one.
+#[derive(Clone)]
+pub struct Program(Arc<Loaded>);
+
+struct Loaded {
+    device: Device,
+    manifest: Manifest,
+    /// One for each of the manifest's kernels.
+    kernels: Vec<(Binder, FlatPlan)>,
+    /// One for each of the manifest's entries.
+    functions: Vec<OnceLock<Function>>,
+    channel: OnceLock<Arc<Channel>>,
+    images: Mutex<Vec<Box<dyn Image>>>,
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        // A device that cannot be waited for runs nothing any more.
+        let _ = self.device.backend().wait_for_all();
+        if let Some(channel) = self.channel.get() {
+            self.device.inbox().close(channel);
+        }
+    }
+}
+
+impl Program {
+    /// Loads PTX, a cubin or a fatbin on a CUDA device, or a code object on an HSA device.
+    pub fn load(device: &Device, manifest: Manifest, image: &[u8]) -> Result<Program> {
+        let program = Program::new(device, manifest)?;
+        program.add_image(image)?;
+        Ok(program)
+    }
+
+    /// Loads IR on a `cpu` device, which runs whichever variants the module's plans choose.
+    pub fn interpret(device: &Device, module: impl Into<Arc<Module>>) -> Result<Program> {
+        let module = module.into();
+        let program = Program::new(device, Manifest::of(&module))?;
+        program.add(Code::Ir(module))?;
+        Ok(program)
+    }
+
+    /// A program with no code yet, for compiling on demand: see [`Kernel::missing_entries`].
+    pub fn new(device: &Device, manifest: Manifest) -> Result<Program> {
+        if manifest.format != FORMAT_VERSION {
+            let found = manifest.format;
+            return Err(Error::Load(format!(
+                "the manifest has format {found}, and this kcc reads {FORMAT_VERSION}"
+            )));
+        }
+        let prepare = |kernel: &kcc_ir::Kernel| {
+            let invalid = |why| Error::Load(format!("the plan of `{}` is not valid: {why}", kernel.name));
+            Ok((Binder::new(&kernel.signature), plan::flatten(kernel, &manifest.entries).map_err(invalid)?))
+        };
+        Ok(Program(Arc::new(Loaded {
+            device: device.clone(),
+            kernels: manifest.kernels.iter().map(prepare).collect::<Result<_>>()?,
+            functions: manifest.entries.iter().map(|_| OnceLock::new()).collect(),
+            manifest,
+            channel: OnceLock::new(),
+            images: Mutex::default(),
+        })))
+    }
+
+    /// Adds code for whichever of the manifest's entries the image has. It must have been compiled from the
+    /// module that the manifest describes. Other threads may go on launching.
+    pub fn add_image(&self, image: &[u8]) -> Result<()> {
+        self.add(Code::Binary(image))
+    }
+
+    fn add(&self, code: Code) -> Result<()> {
+        let Loaded { device, manifest, functions, channel, images, .. } = &*self.0;
+        let image = device.backend().clone().load(code, device.inbox())?;
+        let mut images = images.lock();
+        if let Some(global) = image.report_pointer()? {
+            let channel = match channel.get() {
+                Some(channel) => channel,
+                None => {
+                    let made = Arc::new(Channel::new(device.backend(), manifest)?);
+                    device.inbox().listen(made.clone());
+                    channel.get_or_init(|| made)
+                }
+            };
+            channel.connect(global)?;
+        }
+        let found = manifest.entries.iter().map(|entry| image.function(entry)).collect::<Result<Vec<_>>>()?;
+        images.push(image);
+        for (place, function) in functions.iter().zip(found) {
+            if let Some(function) = function {
+                place.get_or_init(|| function);
+            }
+        }
+        Ok(())
+    }
+
+    /// What the program holds.
+    pub fn manifest(&self) -> &Manifest {
+        &self.0.manifest
+    }
+
+    /// Finds a kernel by its name or, where that has several instances, by an instance's symbol.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let all = &self.manifest().kernels;
+        let named: Vec<usize> = (0..all.len()).filter(|&index| all[index].name == name).collect();
+        let index =
+            if let [only] = named[..] { Some(only) } else { all.iter().position(|each| each.symbol == name) };
+        index.map(|index| Kernel { program: self.clone(), index }).ok_or_else(|| {
+            let symbols = all.iter().map(|each| each.symbol.as_str()).collect::<Vec<_>>().join(", ");
+            let problem = if named.is_empty() { "no kernel is" } else { "several kernels are" };
+            Error::Invalid(format!("{problem} named `{name}`; the program has: {symbols}"))
+        })
+    }
+}
+
+/// A kernel that is ready to launch. It keeps its program loaded.
+#[derive(Clone)]
+pub struct Kernel {
+    program: Program,
+    index: usize,
+}
+
+impl Kernel {
+    /// Its name, parameters and plan.
+    pub fn info(&self) -> &kcc_ir::Kernel {
+        &self.program.manifest().kernels[self.index]
+    }
+
+    /// Checks the arguments, which are in source order without the `const` ones, and queues the kernel's work.
+    pub fn launch(&self, stream: &Stream, shape: Shape, args: &[Arg]) -> Result<()> {
+        let Loaded { device, kernels, .. } = &*self.program.0;
+        let (binder, plan) = &kernels[self.index];
+        if stream.device() != device {
+            return Err(self.refuse(format!("the stream {}", stream.device().is_not(device))));
+        }
+        let mut registers = Words::new();
+        plan.prepare(&shape, &mut registers);
+        binder.bind(device, args, &mut registers).map_err(|reason| self.refuse(reason))?;
+        plan.run(&mut registers, &mut Call { kernel: self, stream })
+    }
+
+    /// The symbols of the entry points that this launch may use. It checks the arguments and launches nothing.
+    /// Where a choice depends on what the device will compute, it lists both sides.
+    pub fn entries(&self, shape: Shape, args: &[Arg]) -> Result<Vec<&str>> {
+        let (loaded, info) = (&*self.program.0, self.info());
+        let mut slots = vec![0; info.signature.slots().len()];
+        let bound = loaded.kernels[self.index].0.bind(&loaded.device, args, &mut slots);
+        bound
+            .and_then(|()| plan::entries_used(&info.plan, &shape, &slots))
+            .map_err(|reason| self.refuse(reason))
+    }
+
+    /// Those of [`Kernel::entries`] that need compiling and [`Program::add_image`] before this launch.
+    pub fn missing_entries(&self, shape: Shape, args: &[Arg]) -> Result<Vec<&str>> {
+        let Loaded { manifest, functions, .. } = &*self.program.0;
+        let mut symbols = self.entries(shape, args)?;
+        for (entry, _) in manifest.entries.iter().zip(functions).filter(|(_, place)| place.get().is_some()) {
+            symbols.retain(|&symbol| symbol != entry.symbol);
+        }
+        Ok(symbols)
+    }
+
+    #[cold]
+    fn refuse(&self, reason: String) -> Error {
+        Error::Refused { kernel: self.info().name.clone(), reason }
+    }
+}
+
+/// One run of a plan on a stream.
+struct Call<'a> {
+    kernel: &'a Kernel,
+    stream: &'a Stream,
+}
+
+impl Host for Call<'_> {
+    fn refuse(&self, reason: String) -> Error {
+        self.kernel.refuse(reason)
+    }
+
+    #[inline]
+    fn launch(
+        &mut self,
+        entry: usize,
+        grid: [i64; 3],
+        block: [i64; 3],
+        shared: i64,
+        args: &[u64],
+    ) -> Result<()> {
+        let Loaded { device, manifest, functions, channel, .. } = &*self.kernel.program.0;
+        let Entry { symbol, prints, .. } = &manifest.entries[entry];
+        let function = functions[entry].get().ok_or_else(|| Error::MissingEntry(symbol.clone()))?;
+        let dispatch =
+            check_limits(device, function, grid, block, shared).map_err(|reason| self.refuse(reason))?;
+        let _printing = channel.get().filter(|_| *prints).map(|channel| channel.hold_for_printing());
+        function.launcher.launch(&self.kernel.info().name, self.stream.handle(), &dispatch, args).map_err(
+            |error| match error {
+                Error::Invalid(reason) => self.refuse(reason),
+                other => other,
+            },
+        )
+    }
+
+    fn allocate(&mut self, bytes: u64, zeroed: bool) -> Result<u64> {
+        self.stream.device().backend().allocate_temporary(self.stream.handle(), bytes.max(1), zeroed)
+    }
+
+    fn free(&mut self, address: u64) {
+        self.stream.device().backend().free_temporary(self.stream.handle(), address);
+    }
+
+    fn read(&mut self, address: u64) -> Result<i64> {
+        // After a fault the value would mean nothing.
+        self.stream.synchronize()?;
+        let mut bytes = [0; 8];
+        self.stream.device().backend().read(address, &mut bytes)?;
+        Ok(i64::from_le_bytes(bytes))
+    }
+}
+
+#[inline]
+fn check_limits(
+    device: &Device,
+    function: &Function,
+    grid: [i64; 3],
+    block: [i64; 3],
+    shared: i64,
+) -> Result<Dispatch, String> {
+    let within =
+        |extents: [i64; 3], most: [u32; 3]| (0..3).all(|at| (1..=most[at].into()).contains(&extents[at]));
+    if !within(grid, MAX_GRID) || !within(block, MAX_BLOCK) {
+        return Err(format!(
+            "a grid of {grid:?} and a block of {block:?} are over the limits, {MAX_GRID:?} and {MAX_BLOCK:?}"
+        ));
+    }
+    let (threads, most) = (block.iter().product::<i64>(), function.max_threads);
+    if threads > most.into() {
+        return Err(format!(
+            "a block of {threads} threads is over this device's limit of {most} for the kernel; use a smaller \
+             block, or compile for this one with `@kernel(max_threads={threads})`"
+        ));
+    }
+    let (fixed, most) = (function.shared_bytes, device.info().max_shared_bytes);
+    if shared < 0 || fixed.saturating_add(shared as u64) > most {
+        return Err(format!(
+            "{shared} bytes of dynamic shared memory and {fixed} of fixed size are over this device's limit of {most}"
+        ));
+    }
+    Ok(Dispatch { grid: grid.map(|n| n as u32), block: block.map(|n| n as u32), shared_bytes: shared as u32 })
+}
