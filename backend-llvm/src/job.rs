@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kcc_ir::{FpMode, Function, Module, Span};
+use kcc_ir::{FpMode, Function, FunctionKind, Module, Span};
 
 /// LLVM bitcode or IR text that defines `extern` functions.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +42,17 @@ impl<'a> Job<'a> {
     pub fn whole(module: &'a Module, options: &'a Options) -> Self {
         Job { module, functions: module.functions.iter().collect(), options }
     }
+
+    /// The functions that are entry points.
+    pub fn kernels(&self) -> impl Iterator<Item = &'a Function> {
+        self.functions.iter().copied().filter(|func| matches!(func.kind, FunctionKind::Kernel(_)))
+    }
+}
+
+/// The most threads in a kernel's block, if it says.
+pub fn block_threads(func: &Function) -> Option<u32> {
+    let bounds = func.bounds();
+    bounds.block.map(|shape| shape.iter().product()).or(bounds.max_threads)
 }
 
 /// Why code could not be made.

@@ -1,0 +1,202 @@
+//! From a job to LLVM IR, assembly or objects.
+
+use std::mem::ManuallyDrop;
+use std::path::Path;
+use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use inkwell::OptimizationLevel;
+use inkwell::module::Linkage;
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{self, CodeModel, RelocMode, TargetMachine, TargetTriple};
+use kcc_ir::{Function, SourceFile};
+
+use crate::lower::{Lines, Unit};
+use crate::shim::{self, Session};
+use crate::{Code, Error, Job, Machine, Result, Target};
+
+/// A part ends once it has this many instructions, which take several times as long as setting LLVM up.
+const PART_SIZE: usize = 400;
+/// Lowering recurses into regions.
+const STACK_BYTES: usize = 16 << 20;
+
+/// What the code generator writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    /// For a [virtual](Target::is_virtual) target this always has line directives, in which a file's name is
+    /// the number of its `FileId`.
+    Assembly,
+    Object,
+}
+
+/// How line tables name a file, so that a debugger finds it from any folder.
+pub fn source_path(file: &SourceFile) -> String {
+    Path::new(&file.name).canonicalize().map_or_else(|_| file.name.clone(), |path| path.display().to_string())
+}
+
+/// The job as the code generator receives it.
+pub fn llvm_ir(target: &dyn Target, job: &Job) -> Result<String> {
+    let session = Session::new();
+    let lines = if job.options.line_tables { Lines::Paths } else { Lines::None };
+    let (code, _) = build(&session, target, job, lines, 0)?;
+    Ok(code.module.to_string())
+}
+
+/// Compiles the job as one module.
+pub fn compile(target: &dyn Target, job: &Job, output: Output) -> Result<Vec<u8>> {
+    compile_part(target, job, output, 0)
+}
+
+/// Compiles the job as several modules, side by side. Only the first defines the report's pointer, and no two
+/// define the same name. How it is divided does not depend on the machine.
+pub fn compile_in_parts(target: &dyn Target, job: &Job, output: Output) -> Result<Vec<Vec<u8>>> {
+    let parts = divide(&job.functions);
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&part| part < parts.len());
+        let run = |part: usize| {
+            (part, compile_part(target, &Job { functions: parts[part].to_vec(), ..*job }, output, part))
+        };
+        std::iter::from_fn(claim).map(run).collect::<Vec<_>>()
+    };
+    let cores = if parts.len() > 1 { thread::available_parallelism().map_or(1, usize::from) } else { 1 };
+    let mut done = thread::scope(|scope| {
+        let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
+        let helpers: Vec<_> = (1..cores.min(parts.len())).map_while(spawn).collect();
+        let mut done = work();
+        for helper in helpers {
+            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        done
+    });
+    done.sort_by_key(|&(part, _)| part);
+    done.into_iter().map(|(_, bytes)| bytes).collect()
+}
+
+fn divide<'a, 'f>(functions: &'a [&'f Function]) -> Vec<&'a [&'f Function]> {
+    let (mut parts, mut start, mut size) = (Vec::new(), 0, 0);
+    for (at, func) in functions.iter().enumerate() {
+        if size >= PART_SIZE {
+            parts.push(&functions[start..at]);
+            (start, size) = (at, 0);
+        }
+        size += func.walk(func.body).count();
+    }
+    parts.push(&functions[start..]);
+    parts
+}
+
+fn compile_part(target: &dyn Target, job: &Job, output: Output, part: usize) -> Result<Vec<u8>> {
+    let lines = match job.options.line_tables {
+        _ if target.is_virtual() => Lines::Numbers,
+        true => Lines::Paths,
+        false => Lines::None,
+    };
+    let session = Session::new();
+    let built = ManuallyDrop::new(build(&session, target, job, lines, part)?);
+    let (code, machine) = &*built;
+    let emitted = shim::emit(machine, &code.module, output == Output::Object, &target.skipped_passes(code));
+    let failed = |why| Error::new(format!("cannot generate code for {}: {why}", target.machine().cpu));
+    match emitted {
+        Ok(bytes) => {
+            drop(ManuallyDrop::into_inner(built));
+            session.check().map_err(failed).map(|()| bytes)
+        }
+        Err(why) => {
+            std::mem::forget(session);
+            Err(failed(why))
+        }
+    }
+}
+
+fn build<'c>(
+    session: &'c Session,
+    target: &'c dyn Target,
+    job: &Job<'c>,
+    lines: Lines,
+    part: usize,
+) -> Result<(Code<'c>, TargetMachine)> {
+    let facts = target.machine();
+    let context = &session.context;
+    let (module, builder) = (context.create_module("kcc"), context.create_builder());
+    let code = Code { context, module, builder, target, options: job.options };
+    let machine = create_machine(&code, &facts);
+
+    let mut unit = Unit::new(&code, job, &facts, lines, part)?;
+    job.functions.iter().try_for_each(|func| unit.lower(func))?;
+    let linked = link_libraries(session, &code, &facts)?;
+    unit.check_externs()?;
+    target.finish(&code);
+    if cfg!(debug_assertions) || !job.options.libraries.is_empty() {
+        code.module.verify().map_err(|why| Error::new(format!("invalid LLVM IR: {}", why.to_string())))?;
+    }
+    run_passes(&code, &machine, &target.passes(&code, linked));
+    if linked && part > 0 {
+        let functions = code.module.get_functions().map(|function| function.as_global_value());
+        for global in functions.chain(code.module.get_globals()) {
+            if matches!(global.get_linkage(), Linkage::Internal | Linkage::Private) {
+                global.set_name(&format!("{}${part}", global.get_name().to_string_lossy()));
+            }
+        }
+    }
+    session.check().map_err(Error::new)?;
+    Ok((code, machine))
+}
+
+fn create_machine(code: &Code, facts: &Machine) -> TargetMachine {
+    static OPTIONS: Once = Once::new();
+    OPTIONS.call_once(shim::initialise);
+    code.target.initialise();
+
+    let triple = TargetTriple::create(facts.triple);
+    let level = if code.options.optimise { OptimizationLevel::Default } else { OptimizationLevel::None };
+    let machine = targets::Target::from_triple(&triple)
+        .expect("the target is initialised")
+        .create_target_machine(
+            &triple,
+            &facts.cpu,
+            &facts.features,
+            level,
+            RelocMode::PIC,
+            CodeModel::Default,
+        )
+        .expect("the target has a code generator");
+    let is_virtual = code.target.is_virtual();
+    shim::tune(&machine, is_virtual && code.fuses(), !is_virtual);
+    code.module.set_triple(&triple);
+    code.module.set_data_layout(&machine.get_target_data().get_data_layout());
+    machine
+}
+
+/// Links what the module calls, and says whether that is anything.
+fn link_libraries(session: &Session, code: &Code, facts: &Machine) -> Result<bool> {
+    let lacks = |prefix: &str| {
+        code.module.get_functions().any(|function| {
+            let is_missing = function.as_global_value().is_declaration() && function.get_intrinsic_id() == 0;
+            is_missing && function.get_name().to_bytes().starts_with(prefix.as_bytes())
+        })
+    };
+    let link = |name: &str, bytes| {
+        let linked = shim::link(&code.module, bytes);
+        session.check().and(linked).map_err(|why| Error::new(format!("cannot link {name}: {why}")))
+    };
+    if !lacks("") {
+        return Ok(false);
+    }
+    code.options.libraries.iter().try_for_each(|library| link(&library.name, &library.bytes))?;
+    if lacks(facts.maths_prefix) {
+        link("the maths library", facts.maths)?;
+    }
+    Ok(true)
+}
+
+fn run_passes(code: &Code, machine: &TargetMachine, passes: &str) {
+    if passes.is_empty() {
+        return;
+    }
+    let options = PassBuilderOptions::create();
+    options.set_loop_vectorization(false);
+    options.set_loop_interleaving(false);
+    code.module.run_passes(passes, machine, options).expect("the target's pipeline parses");
+}
