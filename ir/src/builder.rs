@@ -83,6 +83,19 @@ impl Builder {
         inst
     }
 
+    /// Adds an [`Op::If`] whose arms are filled; returns its results, which have the types that `yes` yields.
+    pub fn branch(&mut self, condition: Value, yes: Region, no: Region) -> Values {
+        let types: Vec<Type> = self.func[yes].terminator.args().iter().map(|&value| self.ty(value)).collect();
+        let inst = self.append(Op::If, &[condition], &[yes, no], &types);
+        self.func[inst].results.clone()
+    }
+
+    /// A region that only yields values.
+    pub fn yielding(&mut self, values: &[Value]) -> Region {
+        let terminator = Terminator::Yield(values.into());
+        self.func.regions.push(RegionData { terminator, ..RegionData::default() })
+    }
+
     /// Adds an instruction that has no regions, unless it folds away; returns its results.
     pub fn emit(&mut self, op: Op, args: &[Value], result_types: &[Type]) -> Values {
         fold::simplify(self, &op, args, result_types).unwrap_or_else(|| {

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use smallvec::SmallVec;
 
-use crate::{Builder, Function, Inst, Region, Terminator, Type, Value, Values};
+use crate::{Builder, Function, Inst, Op, Region, Terminator, Type, Value, Values};
 
 /// The state of a copy: the new function, and what each old value and region has become.
 ///
@@ -61,23 +61,37 @@ impl<'a> Rewriter<'a> {
 
     /// A new, empty region that stands for `old`, with its parameters.
     pub fn open(&mut self, old: Region) -> Region {
+        self.open_with(old, &self.old[old].params)
+    }
+
+    /// As [`Rewriter::open`], with only some of the old parameters.
+    pub fn open_with(&mut self, old: Region, params: &[Value]) -> Region {
         let new = self.b.new_region();
         self.regions[old] = new.into();
-        for &param in &self.old[old].params {
+        for &param in params {
             let value = self.b.add_param(new, self.old.ty(param));
             self.bind(param, value);
         }
         new
     }
 
+    /// What an old block's body has become.
+    pub fn region_for(&self, old: Region) -> Region {
+        self.regions[old].expect("a block is opened before it is left")
+    }
+
+    /// Adds a structured instruction whose results stand for the old `results`.
+    pub fn finish(&mut self, op: Op, args: &[Value], regions: &[Region], results: &[Value]) {
+        let inst = self.b.append(op, args, regions, &self.types(results));
+        let new = self.b.func[inst].results.clone();
+        self.bind_all(results, &new);
+    }
+
     /// What an old region's terminator has become.
     pub fn terminator(&mut self, old: Region) -> Terminator {
         match &self.old[old].terminator {
             Terminator::Yield(values) => Terminator::Yield(self.get_all(values)),
-            Terminator::Leave(block, values) => {
-                let block = self.regions[*block].expect("a block is opened before it is left");
-                Terminator::Leave(block, self.get_all(values))
-            }
+            Terminator::Leave(block, values) => Terminator::Leave(self.region_for(*block), self.get_all(values)),
             other => other.clone(),
         }
     }
@@ -100,7 +114,12 @@ pub trait Rewrite<'a> {
             self.rewriter().b.span = old[inst].span;
             self.inst(inst);
         }
-        self.rewriter().terminator(region)
+        self.terminator(region)
+    }
+
+    /// What an old region's terminator becomes, once its instructions are emitted.
+    fn terminator(&mut self, region: Region) -> Terminator {
+        Rewriter::terminator(self.rewriter(), region)
     }
 
     /// Makes a region that stands for an old one.
@@ -126,14 +145,12 @@ pub trait Rewrite<'a> {
         let args = self.rewriter().get_all(&data.args);
         let regions: SmallVec<[Region; 2]> = data.regions.iter().map(|&region| self.region(region)).collect();
         let rewriter = self.rewriter();
-        let types = rewriter.types(&data.results);
-        let results = if regions.is_empty() {
-            rewriter.b.emit(data.op.clone(), &args, &types)
+        if regions.is_empty() {
+            let results = rewriter.b.emit(data.op.clone(), &args, &rewriter.types(&data.results));
+            rewriter.bind_all(&data.results, &results);
         } else {
-            let new = rewriter.b.append(data.op.clone(), &args, &regions, &types);
-            rewriter.b.func[new].results.clone()
-        };
-        rewriter.bind_all(&data.results, &results);
+            rewriter.finish(data.op.clone(), &args, &regions, &data.results);
+        }
     }
 
     /// Rewrites the whole body. The result is the rewriter's `b.func`.
