@@ -10,8 +10,8 @@ use std::process::{Command, exit};
 mod toolchain;
 
 const TARGETS: [&str; 2] = ["NVPTX", "AMDGPU"];
-/// What lld and the shim need beside the targets.
-const COMPONENTS: [&str; 5] = ["irreader", "linker", "lto", "option", "passes"];
+/// What inkwell, lld and the shim need beside the targets.
+const COMPONENTS: [&str; 7] = ["dtlto", "executionengine", "irreader", "linker", "lto", "option", "passes"];
 
 fn missing(what: &str) -> ! {
     println!("cargo::error={what}. Run kcc's scripts/setup, or see docs/building.md.");
