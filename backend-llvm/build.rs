@@ -60,6 +60,7 @@ fn main() {
     export_bitcode("LIBDEVICE", "cuda/nvvm/libdevice/libdevice.10.bc");
     export_bitcode("OCML", "rocm/ocml.bc");
 
+    println!("cargo::rustc-env=LLVM_TOOLS={}", llvm_config(&["--bindir"]));
     let include = llvm_config(&["--includedir"]);
     println!("cargo::metadata=INCLUDE={include}");
     let mut shim = cc::Build::new();

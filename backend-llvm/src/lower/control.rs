@@ -167,22 +167,23 @@ enum Test<'c> {
 
 impl<'c> Range<'c> {
     fn new(code: &Code<'c>, func: &Function, step_value: Value, [start, stop, step]: [Val<'c>; 3]) -> Self {
-        let last = || code.intrinsic("llvm.ssub.sat", &[stop, step]);
-        let constant = func.as_int(step_value);
+        let (ty, constant) = (func.ty(step_value), func.as_int(step_value));
+        let (least, most) = ty.range();
+        // Where the step's sign is known, only one end of the type can be passed.
+        let last = |clamp, end: i128| {
+            code.sub(code.intrinsic(clamp, &[stop, code.add(code.int(ty, end as i64), step)]), step)
+        };
         let before = if constant.is_some_and(|step| step < 0) { Int::SGT } else { Int::SLT };
         let test = match constant {
             Some(1 | -1) => Test::Next(before, stop),
-            Some(..=-2) => Test::This(before, last()),
-            _ if is_positive(func, step_value) => Test::This(before, last()),
+            Some(..=-2) => Test::This(before, last("llvm.smin", most)),
+            _ if is_positive(func, step_value) => Test::This(before, last("llvm.smax", least)),
             _ => {
-                let flip = code.ashr(step, code.int_like(step, (func.ty(step_value).bits() - 1).into()));
+                let flip = code.ashr(step, code.int(ty, (ty.bits() - 1).into()));
                 let starts_before = code.icmp(Int::SLT, code.xor(start, flip), code.xor(stop, flip));
                 let is_entered = code.and(starts_before, code.icmp_with(Int::NE, step, 0));
-                return Range {
-                    is_entered,
-                    step,
-                    test: Test::Flipped { flip, last: code.xor(last(), flip) },
-                };
+                let last = code.xor(code.intrinsic("llvm.ssub.sat", &[stop, step]), flip);
+                return Range { is_entered, step, test: Test::Flipped { flip, last } };
             }
         };
         Range { is_entered: code.icmp(before, start, stop), step, test }

@@ -3,6 +3,8 @@
 //! Each sheet is built for both vendors, and compared with the interpreter on the GPUs present. `nvidia` and
 //! `amd` read the generated code for what no run would show.
 
+mod amd;
+mod nvidia;
 mod sheet;
 mod sheets;
 
@@ -13,9 +15,32 @@ use kcc_backend_amdgpu::Gfx;
 use kcc_backend_llvm::{Job, Options};
 use kcc_backend_nvptx::Sm;
 use kcc_driver::Device;
+use kcc_ir::Module;
 use libtest_mimic::{Arguments, Trial};
 
 use sheet::{Finished, Sheet};
+
+/// Lists test functions with their names.
+macro_rules! tests {
+    ($($test:ident),* $(,)?) => {
+        pub const TESTS: &[(&str, fn())] = &[$((stringify!($test), $test)),*];
+    };
+}
+use tests;
+
+fn parse(text: &str) -> Module {
+    let module = kcc_ir::text::parse("test.kir", text).unwrap();
+    kcc_ir::verify(&module).unwrap();
+    module
+}
+
+/// Asserts that the pieces occur in this order.
+#[track_caller]
+fn assert_in_order(text: &str, pieces: &[&str]) {
+    pieces.iter().fold(text, |rest, piece| {
+        rest.split_once(piece).unwrap_or_else(|| panic!("`{piece}` is missing or too early in:\n{text}")).1
+    });
+}
 
 fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
     Trial::test(name, || {
@@ -36,6 +61,9 @@ fn assembles(sheet: &Finished, target: &str) {
 
 fn main() {
     let mut trials = Vec::new();
+    for (vendor, tests) in [("nvidia", nvidia::TESTS), ("amd", amd::TESTS)] {
+        trials.extend(tests.iter().map(|&(name, test)| trial(format!("{vendor}::{name}"), test)));
+    }
     let present: Vec<_> = Device::list().iter().map(|device| device.id.to_string()).collect();
     // The emulator runs the other two generations.
     let mut amd = ["gfx90a", "gfx950", "gfx1030", "gfx1201"].into_iter().cycle();

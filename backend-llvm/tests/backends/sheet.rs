@@ -65,13 +65,15 @@ impl Sheet {
     pub fn allocate(&mut self, space: Space, unit: u32) -> Value {
         let bytes = u64::from(unit) * if space == Space::Local { 1 } else { THREADS as u64 };
         let (name, data, span) = ("cells".into(), [].into(), Span::default());
-        let alloc = self.b.func.allocs.push(AllocData { name, space, bytes: Some(bytes), align: 16, data, span });
+        let alloc =
+            self.b.func.allocs.push(AllocData { name, space, bytes: Some(bytes), align: 16, data, span });
         self.b.emit(Op::Address(alloc), &[], &[Type::Ptr(space)])[0]
     }
 
     /// A value that the compiler cannot see.
     pub fn input(&mut self, ty: Type, of_thread: impl Fn(usize) -> u64) -> Value {
-        let (cell, always) = (self.cell(self.b.func.params()[0], self.inputs.len() / THREADS, 8), self.b.bool(true));
+        let (cell, always) =
+            (self.cell(self.b.func.params()[0], self.inputs.len() / THREADS, 8), self.b.bool(true));
         self.inputs.extend((0..THREADS).map(of_thread));
         self.b.load(always, cell, ty)
     }
@@ -133,7 +135,8 @@ impl Finished {
         let differences = cells.filter_map(|((row, thread), (&got, &wanted))| {
             let [got, wanted] = [got, wanted].map(|bits| Const { ty: row.ty, bits });
             let (name, first, second) = (&row.name, thread / SAMPLES, thread % SAMPLES);
-            let text = || format!("{name} in thread {thread} (samples {first}, {second}): {got}, not {wanted}");
+            let text =
+                || format!("{name} in thread {thread} (samples {first}, {second}): {got}, not {wanted}");
             (!agree(got, wanted, row.tolerance)).then(|| (name, text()))
         });
         let first_of_each_row = differences.dedup_by(|a, b| a.0 == b.0).map(|(_, text)| text).join("\n");
@@ -142,7 +145,8 @@ impl Finished {
 
     fn run(&self, device: &Device, program: &Program) -> Vec<u64> {
         let inputs = device.upload(&self.inputs).unwrap();
-        let [results, scratch] = [self.rows.len(), 8].map(|rows| device.zeros::<u64>(&[rows * THREADS]).unwrap());
+        let [results, scratch] =
+            [self.rows.len(), 8].map(|rows| device.zeros::<u64>(&[rows * THREADS]).unwrap());
         let (kernel, args) = (program.kernel("sheet").unwrap(), [inputs.arg(), results.arg(), scratch.arg()]);
         kernel.launch(&device.default_stream(), Shape::new(1, THREADS), &args).unwrap();
         results.to_vec().unwrap()

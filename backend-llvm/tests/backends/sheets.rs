@@ -28,7 +28,10 @@ fn apply_table(sheet: &mut Sheet, ty: Type, operands: [Value; 3], library: bool)
     for &prim in Prim::ALL {
         let info = prim.info();
         // Its operand must not be denormal, so it has a row of its own.
-        if !info.class.contains(ty) || prim == Prim::RsqrtNormal || (info.lowering == Lowering::Library) != library {
+        if !info.class.contains(ty)
+            || prim == Prim::RsqrtNormal
+            || (info.lowering == Lowering::Library) != library
+        {
             continue;
         }
         let choose = |(operand, value): (&Operand, Value)| match operand {
@@ -104,7 +107,8 @@ fn atomics(sheet: &mut Sheet, ty: Type) {
                 Cas => &[value, other],
                 _ => &[value],
             };
-            let (args, types) = ([&[guard, cell], values].concat(), if op == Store { &[][..] } else { &[ty] });
+            let (args, types) =
+                ([&[guard, cell], values].concat(), if op == Store { &[][..] } else { &[ty] });
             sheet.b.store(always, cell, old);
             let given = sheet.b.emit(Op::Atomic(op, order, scope), &args, types);
             // Shared memory's rows leave the old value unused.
@@ -124,7 +128,8 @@ fn atomics(sheet: &mut Sheet, ty: Type) {
 
 /// Stores several values at once under a guard, and loads them under another.
 fn memory(sheet: &mut Sheet, ty: Type) {
-    let [stores, loads] = [3, 5].map(|period| sheet.input(Type::Bool, |thread| (thread % period != 0).into()));
+    let [stores, loads] =
+        [3, 5].map(|period| sheet.input(Type::Bool, |thread| (thread % period != 0).into()));
     let (always, values, zero) = (sheet.b.bool(true), sheet.operands(ty), sheet.b.zero(ty));
     for space in [Space::Global, Space::Shared, Space::Local, Space::Generic] {
         let cell = own_cell(sheet, space, 64);
@@ -133,7 +138,8 @@ fn memory(sheet: &mut Sheet, ty: Type) {
             let fill = values.iter().copied().cycle().skip(count).take(count);
             sheet.b.emit(Op::Store(access), &[vec![always, cell], vec![zero; count]].concat(), &[]);
             sheet.b.emit(Op::Store(access), &[stores, cell].into_iter().chain(fill).collect::<Values>(), &[]);
-            for (at, value) in sheet.b.emit(Op::Load(access), &[loads, cell], &types).into_iter().enumerate() {
+            for (at, value) in sheet.b.emit(Op::Load(access), &[loads, cell], &types).into_iter().enumerate()
+            {
                 sheet.row(format!("value {at} of {count} in {space:?}"), value);
             }
         }
@@ -148,12 +154,15 @@ fn ranges(sheet: &mut Sheet, ty: Type) {
         1 => distance as i64 - 5,
         _ => most - distance as i64,
     };
-    let mut input = |value: &dyn Fn(usize) -> i64| sheet.input(ty, |thread| Const::int(ty, value(thread)).bits);
-    let (start, stop) = (input(&|thread| near(thread, thread % 11)), input(&|thread| near(thread, thread % 7)));
+    let mut input =
+        |value: &dyn Fn(usize) -> i64| sheet.input(ty, |thread| Const::int(ty, value(thread)).bits);
+    let (start, stop) =
+        (input(&|thread| near(thread, thread % 11)), input(&|thread| near(thread, thread % 7)));
     let variable = input(&|thread| [1, -1, 0, 3, -4, most, least, 2][thread % 8]);
     for step in [None, Some(1), Some(-1), Some(3), Some(-3), Some(most), Some(least)] {
         let b = &mut sheet.b;
-        let (stride, one, factor) = (step.map_or(variable, |step| b.int(ty, step)), b.int(ty, 1), b.int(ty, 31));
+        let (stride, one, factor) =
+            (step.map_or(variable, |step| b.int(ty, step)), b.int(ty, 1), b.int(ty, 31));
         let body = b.new_region();
         let (index, digest, outer) = (b.add_param(body, ty), b.add_param(body, ty), b.switch_to(body));
         let scaled = b.binary(Prim::Mul, digest, factor);
