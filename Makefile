@@ -6,7 +6,7 @@ export PATH := $(KCC_TOOLCHAIN)/python/bin:$(KCC_TOOLCHAIN)/bin:$(HOME)/.cargo/b
 
 KCC := target/release/kcc
 
-.PHONY: build run test test-emulated lint dist setup setup-tests
+.PHONY: build run test lint dist setup setup-tests
 .NOTPARALLEL:
 
 build: setup
@@ -18,6 +18,7 @@ run: build
 
 test: setup-tests
 	cargo test --workspace --locked --no-fail-fast
+	scripts/test-emulated
 
 lint: setup-tests
 	scripts/lint
