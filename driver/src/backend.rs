@@ -40,6 +40,11 @@ pub(crate) trait Backend: Send + Sync {
     fn wait(&self, stream: u64) -> Result<()>;
     fn wait_for_all(&self) -> Result<()>;
 
+    /// Whether the stream's work is being recorded in a graph, and so cannot be waited for.
+    fn is_capturing(&self, _stream: u64) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Notes when the stream gets to this point.
     fn mark(self: Arc<Self>, stream: u64) -> Result<Mark> {
         self.wait(stream)?;

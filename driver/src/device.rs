@@ -21,6 +21,13 @@ pub enum DeviceId {
     Hsa(u32),
 }
 
+impl DeviceId {
+    /// The CUDA device whose memory an address is, such as one from another library.
+    pub fn of_cuda_address(address: u64) -> Result<DeviceId> {
+        cuda::ordinal_of(address).map(DeviceId::Cuda)
+    }
+}
+
 impl FromStr for DeviceId {
     type Err = Error;
 
@@ -80,8 +87,13 @@ static OPEN_GPUS: Mutex<Vec<Device>> = Mutex::new(Vec::new());
 impl Device {
     /// Every device present: the GPUs, then `cpu`.
     pub fn list() -> Vec<DeviceInfo> {
-        let gpus = [cuda::list(), hsa::list()].into_iter().flatten().flatten();
-        gpus.chain([cpu::info(CpuOptions::default())]).collect()
+        Device::find().collect()
+    }
+
+    /// Lazy, since starting a vendor's runtime is slow.
+    fn find() -> impl Iterator<Item = DeviceInfo> {
+        let gpus = [cuda::list, hsa::list].into_iter().flat_map(|list| list().unwrap_or_default());
+        gpus.chain([cpu::info(CpuOptions::default())])
     }
 
     /// Opens `cpu`, `cuda[:N]` or `hsa[:N]`.
@@ -100,7 +112,7 @@ impl Device {
 
     /// Opens the first GPU, or `cpu` if there is none.
     pub fn best() -> Result<Device> {
-        Device::open_id(Device::list()[0].id)
+        Device::open_id(Device::find().next().map_or(DeviceId::Cpu, |first| first.id))
     }
 
     /// Makes a new `cpu` device, with memory of its own.

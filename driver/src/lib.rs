@@ -1,12 +1,11 @@
 //! Loads and launches kcc kernels on CUDA, HSA and the CPU. It needs neither LLVM nor a vendor's toolkit.
 //!
 //! ```no_run
-//! use kcc_driver::{Device, Manifest, Program, Shape};
+//! use kcc_driver::{Device, Program, Shape};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let manifest: Manifest = serde_json::from_slice(&std::fs::read("saxpy.json")?)?;
 //! let device = Device::open("cuda")?;
-//! let program = Program::load(&device, manifest, &std::fs::read("saxpy.ptx")?)?;
+//! let program = Program::open(&device, "saxpy.ptx")?;
 //! let saxpy = program.kernel("saxpy")?;
 //!
 //! let x = device.upload(&[1.0f32; 1000])?;
@@ -19,6 +18,8 @@
 //!
 //! Launches are asynchronous. Faults and printed lines come out at the next synchronisation, which a read of
 //! device memory also is. Every type here may be shared between threads.
+
+#![warn(missing_docs)]
 
 mod args;
 mod array;

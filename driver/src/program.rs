@@ -1,5 +1,7 @@
 //! Loaded programs and their kernels.
 
+use std::fmt::Display;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use kcc_ir::{Entry, FORMAT_VERSION, MAX_BLOCK, MAX_GRID, Manifest, Module};
@@ -37,6 +39,25 @@ impl Drop for Loaded {
 }
 
 impl Program {
+    /// Loads a file that `kcc build` wrote: device code, with its manifest beside it as a `.json` file, or for
+    /// `cpu` a `.kir` file.
+    pub fn open(device: &Device, path: impl AsRef<Path>) -> Result<Program> {
+        let path = path.as_ref();
+        let failed =
+            |path: &Path, why: &dyn Display| Error::Load(format!("cannot load {}: {why}", path.display()));
+        let read = |path: &Path| std::fs::read(path).map_err(|why| failed(path, &why));
+        let code = read(path)?;
+        if path.extension().is_some_and(|end| end == "kir") {
+            let module = kcc_ir::text::parse(&path.to_string_lossy(), &String::from_utf8_lossy(&code));
+            let module = module.map_err(|why| failed(path, &why))?;
+            kcc_ir::verify(&module).map_err(|why| failed(path, &why.message))?;
+            return Program::interpret(device, module);
+        }
+        let path = path.with_extension("json");
+        let manifest = serde_json::from_slice(&read(&path)?).map_err(|why| failed(&path, &why))?;
+        Program::load(device, manifest, &code)
+    }
+
     /// Loads PTX, a cubin or a fatbin on a CUDA device, or a code object on an HSA device.
     pub fn load(device: &Device, manifest: Manifest, image: &[u8]) -> Result<Program> {
         let program = Program::new(device, manifest)?;
@@ -137,6 +158,13 @@ impl Kernel {
         &self.program.manifest().kernels[self.index]
     }
 
+    /// Whether a launch from its program has faulted, so that the next synchronisation will fail. It does not
+    /// wait, and costs one read of host memory.
+    #[inline]
+    pub fn has_faulted(&self) -> bool {
+        self.program.0.channel.get().is_some_and(|channel| channel.has_fault())
+    }
+
     /// Checks the arguments, which are in source order without the `const` ones, and queues the kernel's work.
     pub fn launch(&self, stream: &Stream, shape: Shape, args: &[Arg]) -> Result<()> {
         let Loaded { device, kernels, .. } = &*self.program.0;
@@ -220,6 +248,11 @@ impl Host for Call<'_> {
     }
 
     fn read(&mut self, address: u64) -> Result<i64> {
+        if self.stream.device().backend().is_capturing(self.stream.handle())? {
+            return Err(
+                self.refuse("it reads a value back from the device, which a graph cannot capture".into())
+            );
+        }
         // After a fault the value would mean nothing.
         self.stream.synchronize()?;
         let mut bytes = [0; 8];

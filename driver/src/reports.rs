@@ -119,6 +119,11 @@ impl Channel {
         self.printing.read()
     }
 
+    #[inline]
+    pub fn has_fault(&self) -> bool {
+        self.fault_words()[0].load(Ordering::Acquire) != 0
+    }
+
     /// The site, then the values.
     fn fault_words(&self) -> &[AtomicU64; 3] {
         // SAFETY: the mapped memory holds a `report::Fault` and lives as long as `self`.
@@ -129,10 +134,10 @@ impl Channel {
         if self.capacity > 0 && self.used()? > 0 {
             self.drain_lines(inbox)?;
         }
-        let [site, values @ ..] = self.fault_words();
-        if site.load(Ordering::Acquire) == 0 {
+        if !self.has_fault() {
             return Ok(());
         }
+        let [site, values @ ..] = self.fault_words();
         // Otherwise the launch's other threads could claim the record again.
         self.backend.wait_for_all()?;
         let values = values.each_ref().map(|value| value.load(Ordering::Relaxed));

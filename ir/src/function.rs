@@ -10,22 +10,22 @@ use smallvec::SmallVec;
 use crate::{Const, Op, Signature, Space, Span, Type, ValueType};
 
 /// An SSA value. It is visible after its definition, in its region and the regions inside that.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Value(u32);
 entity_impl!(Value, "v");
 
 /// An instruction.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Inst(u32);
 entity_impl!(Inst, "inst");
 
 /// A list of instructions with parameters and a terminator.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Region(u32);
 entity_impl!(Region, "r");
 
 /// A function's own piece of shared, local or constant memory.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Alloc(u32);
 entity_impl!(Alloc, "alloc");
 
@@ -33,7 +33,7 @@ entity_impl!(Alloc, "alloc");
 pub type Values = SmallVec<[Value; 4]>;
 
 /// Where a value comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ValueDef {
     /// Constants belong to no region and are visible everywhere.
     Const(Const),
@@ -43,7 +43,7 @@ pub enum ValueDef {
     Result(Inst, u32),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct InstData {
     pub op: Op,
     pub args: Values,
@@ -53,7 +53,7 @@ pub struct InstData {
 }
 
 /// How a region ends.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Terminator {
     /// Hands values to the instruction that owns the region. From a function's body, returns them.
     Yield(Values),
@@ -75,7 +75,7 @@ impl Terminator {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RegionData {
     pub params: Values,
     pub insts: Vec<Inst>,
@@ -83,7 +83,7 @@ pub struct RegionData {
 }
 
 /// Shared and local memory start with unspecified contents.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AllocData {
     /// The variable's name, for messages.
     pub name: String,
@@ -108,7 +108,7 @@ pub struct LaunchBounds {
     pub merge: Option<[u32; 3]>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FunctionKind {
     /// An entry point. Its body yields nothing.
     Kernel(LaunchBounds),
@@ -117,7 +117,7 @@ pub enum FunctionKind {
 }
 
 /// Instructions that no region lists, such as those of an attempt that was dropped, are ignored.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Function {
     /// The symbol: an ASCII identifier that every assembler accepts.
     pub symbol: String,

@@ -6,11 +6,11 @@ use serde::{Deserialize, Serialize};
 use crate::{Function, Message, Plan, Signature, Sources, Span};
 
 /// A place that can fault or print. Devices report its index.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Site(u32);
 entity_impl!(Site, "site");
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SiteData {
     /// The name of the kernel that the place was inlined into.
     pub kernel: String,
@@ -64,7 +64,7 @@ pub struct Kernel {
     pub plan: Plan,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Module {
     pub sources: Sources,
     pub sites: PrimaryMap<Site, SiteData>,

@@ -4,13 +4,15 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Alloc, Prim, Site};
 
 /// Defines an enum whose variants have names in source and in printed IR.
 macro_rules! named {
     ($(#[$doc:meta])* $type:ident { $($(#[$variant_doc:meta])* $variant:ident $name:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum $type { $($(#[$variant_doc])* $variant),* }
 
         impl $type {
@@ -102,7 +104,7 @@ named! {
 }
 
 /// What a `for` loop asks of the unroller.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Unroll {
     /// The compiler's choice.
     #[default]
@@ -113,7 +115,7 @@ pub enum Unroll {
 }
 
 /// The attributes of a `for` loop.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ForInfo {
     /// The loop variable's name in the source.
     pub name: Option<Arc<str>>,
@@ -123,7 +125,7 @@ pub struct ForInfo {
 }
 
 /// What is known of a load or store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Access {
     /// The address is a multiple of this many bytes.
     pub align: u32,
@@ -138,7 +140,7 @@ impl Access {
 }
 
 /// Inline assembly, in LLVM's syntax.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Asm {
     /// Operands are `$0`, `$1`, ..., results first.
     pub template: String,
@@ -147,7 +149,7 @@ pub struct Asm {
 }
 
 /// An instruction's operation, with its compile-time attributes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Op {
     /// A row of the op table.
     Prim(Prim),

@@ -7,63 +7,34 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Axis, LaunchBounds, MAX_BLOCK, MAX_BLOCK_THREADS, MAX_GRID, Message, Prim, Signature, Type};
 
-/// An operation on two host integers. Arithmetic wraps, and a comparison gives 0 or 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum HostOp {
-    Add,
-    Sub,
-    Mul,
-    FloorDiv,
-    Mod,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
-    Shl,
-    Shr,
-    Eq,
-    Ne,
-    Lt,
-    Le,
+macro_rules! host_ops {
+    ($($op:ident),*) => {
+        /// An operation on two host integers. Arithmetic wraps, and a comparison gives 0 or 1.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum HostOp { $($op),* }
+
+        impl HostOp {
+            /// The row of the op table that this is, at `I64`.
+            pub fn prim(self) -> Prim {
+                match self { $(HostOp::$op => Prim::$op),* }
+            }
+
+            pub fn from_prim(prim: Prim) -> Option<HostOp> {
+                match prim { $(Prim::$op => Some(HostOp::$op),)* _ => None }
+            }
+
+            /// Each arm folds to its own row's few instructions, which keeps a launch cheap.
+            #[inline]
+            pub fn eval(self, a: i64, b: i64) -> i64 {
+                let args = [a as u64, b as u64, 0];
+                match self { $(HostOp::$op => Prim::$op.eval(Type::I64, args) as i64),* }
+            }
+        }
+    };
 }
 
-impl HostOp {
-    const MEANINGS: [(HostOp, Prim); 16] = [
-        (HostOp::Add, Prim::Add),
-        (HostOp::Sub, Prim::Sub),
-        (HostOp::Mul, Prim::Mul),
-        (HostOp::FloorDiv, Prim::FloorDiv),
-        (HostOp::Mod, Prim::Mod),
-        (HostOp::Min, Prim::Min),
-        (HostOp::Max, Prim::Max),
-        (HostOp::And, Prim::And),
-        (HostOp::Or, Prim::Or),
-        (HostOp::Xor, Prim::Xor),
-        (HostOp::Shl, Prim::Shl),
-        (HostOp::Shr, Prim::Shr),
-        (HostOp::Eq, Prim::Eq),
-        (HostOp::Ne, Prim::Ne),
-        (HostOp::Lt, Prim::Lt),
-        (HostOp::Le, Prim::Le),
-    ];
-
-    /// The row of the op table that this is, at `I64`.
-    #[inline]
-    pub fn prim(self) -> Prim {
-        Self::MEANINGS[self as usize].1
-    }
-
-    pub fn from_prim(prim: Prim) -> Option<HostOp> {
-        Self::MEANINGS.iter().find(|row| row.1 == prim).map(|row| row.0)
-    }
-
-    #[inline]
-    pub fn eval(self, a: i64, b: i64) -> i64 {
-        self.prim().eval(Type::I64, [a as u64, b as u64, 0]) as i64
-    }
-}
+host_ops!(Add, Sub, Mul, FloorDiv, Mod, Min, Max, And, Or, Xor, Shl, Shr, Eq, Ne, Lt, Le);
 
 /// A 64-bit integer that the host can work out. As a condition, anything but 0 is true.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

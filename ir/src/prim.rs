@@ -4,6 +4,8 @@
 //! Every operation is total, so any of them may be computed early or under a false guard. Integers wrap.
 //! `F16` and `Bf16` are only stored, selected and converted: arithmetic on them happens in `F32`.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Type;
 use crate::eval;
 
@@ -81,7 +83,7 @@ macro_rules! prims {
     ($($(#[$doc:meta])* $variant:ident $name:literal $class:ident ($($operand:ident),*) -> $result:ident,
        $meaning:expr, $lowering:expr;)*) => {
         /// A pure operation on one lane's values.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum Prim { $($(#[$doc])* $variant),* }
 
         impl Prim {

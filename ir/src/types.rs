@@ -150,7 +150,7 @@ impl fmt::Display for Type {
 }
 
 /// A typed bit pattern, zero-extended. The only constant pointer is null.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Const {
     pub ty: Type,
     pub bits: u64,

@@ -45,6 +45,15 @@ fn describe(ordinal: u32) -> Result<DeviceInfo> {
     })
 }
 
+/// The GPU that an address belongs to.
+pub(crate) fn ordinal_of(address: u64) -> Result<u32> {
+    cust::init(cust::CudaFlags::empty()).doing("starting the NVIDIA driver")?;
+    let (mut ordinal, attribute) = (0u32, sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+    unsafe { sys::cuPointerGetAttribute((&raw mut ordinal).cast(), attribute, address) }
+        .doing("finding the GPU that holds an array")?;
+    Ok(ordinal)
+}
+
 pub(crate) fn open(ordinal: u32) -> Result<Arc<dyn Backend>> {
     let device = Device::get_device(ordinal).doing("querying the GPU")?;
     // cust makes the new context current.
@@ -99,11 +108,22 @@ fn or_out_of_memory(result: Result<()>, bytes: u64) -> Result<()> {
 }
 
 impl Cuda {
-    /// Makes a driver call with this device's context current.
+    /// Makes a driver call that queues work on a stream, with this device's context current.
     #[inline]
-    fn call(&self, action: &str, call: impl FnOnce() -> CUresult) -> Result<()> {
+    fn queue(&self, action: &str, call: impl FnOnce() -> CUresult) -> Result<()> {
         let _entered = self.enter()?;
         call().doing(action)
+    }
+
+    /// Makes any other driver call. In the usual capture mode, allocating or waiting would break a graph capture
+    /// that is under way on another stream.
+    fn call(&self, action: &str, call: impl FnOnce() -> CUresult) -> Result<()> {
+        let _entered = self.enter()?;
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) }.doing(action)?;
+        let result = call().doing(action);
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+        result
     }
 
     #[inline]
@@ -193,10 +213,10 @@ impl Backend for Cuda {
         let (mut address, pool) = (0, self.pool()?);
         let allocate =
             || unsafe { sys::cuMemAllocFromPoolAsync(&mut address, bytes as usize, pool, stream as _) };
-        or_out_of_memory(self.call("allocating a temporary", allocate), bytes)?;
+        or_out_of_memory(self.queue("allocating a temporary", allocate), bytes)?;
         if zeroed {
             let zero = || unsafe { sys::cuMemsetD8Async(address, 0, bytes as usize, stream as _) };
-            self.call("zeroing a temporary", zero).inspect_err(|_| self.free_temporary(stream, address))?;
+            self.queue("zeroing a temporary", zero).inspect_err(|_| self.free_temporary(stream, address))?;
         }
         Ok(address)
     }
@@ -216,6 +236,13 @@ impl Backend for Cuda {
 
     fn wait(&self, stream: u64) -> Result<()> {
         self.call("running on the GPU", || unsafe { sys::cuStreamSynchronize(stream as _) })
+    }
+
+    fn is_capturing(&self, stream: u64) -> Result<bool> {
+        let none = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let mut status = none;
+        self.queue("querying the stream", || unsafe { sys::cuStreamIsCapturing(stream as _, &mut status) })?;
+        Ok(status != none)
     }
 
     fn wait_for_all(&self) -> Result<()> {

@@ -122,7 +122,7 @@ impl Launcher for Kernel {
 
         let &Dispatch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = dispatch;
         let (function, params) = (self.handle as _, params.as_mut_ptr());
-        self.cuda.call("launching a kernel", || unsafe {
+        self.cuda.queue("launching a kernel", || unsafe {
             sys::cuLaunchKernel(
                 function,
                 gx,

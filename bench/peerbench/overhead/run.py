@@ -1,0 +1,61 @@
+"""Times every launcher: `python -m peerbench.overhead.run LAUNCHER`, or `native` for C and Rust."""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from .. import nvcc
+from ..model import Record
+from ..process import all_records, emit, one_record, python
+from .launchers import LAUNCHERS, THREADS
+
+HERE = Path(__file__).parent
+KCC = Path(os.environ.get("KCC", HERE.parents[2] / "target/release/kcc")).absolute()
+
+BATCH = 500
+"""Few enough launches that the driver's queue never fills and blocks the host."""
+BATCHES = 31
+
+
+def measure(name: str) -> Record:
+    x, y = np.random.default_rng(0).standard_normal((2, THREADS), np.float32)
+    launch, result = LAUNCHERS[name](x, y, np.full_like(x, np.nan))
+    times = []
+    for _ in range(BATCHES):
+        began = time.perf_counter()
+        for _ in range(BATCH):
+            launch()
+        times.append(1e6 * (time.perf_counter() - began) / BATCH)
+        if not np.array_equal(result(), x + y):
+            raise RuntimeError(f"{name} computed a wrong sum")
+    return {"median_us": statistics.median(times), "min_us": min(times)}
+
+
+def native() -> list[Record]:
+    """The bare driver call, the generated C and the Rust API, timed in one process."""
+    with tempfile.TemporaryDirectory() as folder:
+        emit_all = ["--target", "native", "--emit", "c,cubin,json", "--out-dir", folder]
+        nvcc.output_of(KCC, "build", HERE / "add.k", *emit_all)
+        flags = ["-I", folder, f"{folder}/add.c", "-cudart=none", "-lcuda", "-ldl"]
+        loop = nvcc.build(HERE / "native_loop.cpp", *flags)
+        cubin = nvcc.build(nvcc.KERNELS / "probe_add.cu", "-cubin")
+        rust = KCC.with_name("libkcc_launch_loop.so")
+        command = (loop, cubin, f"{folder}/add.cubin", rust, BATCH, 10 * BATCHES)
+        return [{"launcher": "native"} | each for each in all_records(list(map(str, command)))]
+
+
+def run() -> list[Record]:
+    env = {"NUMBA_CUDA_LOW_OCCUPANCY_WARNINGS": "0"}
+    commands = {name: python("overhead.run", name) for name in LAUNCHERS}
+    timed = [{"launcher": name} | one_record(command, env) for name, command in commands.items()]
+    return timed + native()
+
+
+if __name__ == "__main__":
+    for record in native() if sys.argv[1] == "native" else [measure(sys.argv[1])]:
+        emit(record)
