@@ -1,0 +1,219 @@
+//! What `run`, `verify` and `bench` share: from the command line to one launch.
+
+use std::path::PathBuf;
+use std::sync::mpsc;
+
+use itertools::Itertools;
+use kcc::args::{self, Arguments, Resident};
+use kcc::driver::{self, CpuOptions, Device, DeviceId, Output, Shape};
+use kcc::ir::{self, KernelKind, MAX_BLOCK_THREADS, ParamKind};
+use kcc::timing::stage;
+use kcc::{
+    Annotation, Argument, Compiled, Compiler, Description, Error, Instance, Jit, Options, Result, Target,
+};
+
+use crate::cli::Call;
+use crate::console::{Console, print};
+
+/// One kernel, compiled for its arguments.
+pub struct Prepared {
+    pub compiled: Compiled,
+    pub instance: Instance,
+    pub arguments: Arguments,
+    /// Every file that was read.
+    pub inputs: Vec<PathBuf>,
+}
+
+impl Call {
+    pub fn open_device(&self) -> Result<Device> {
+        let id = stage("open device", || match (self.device, self.warp_size) {
+            (Some(id), _) => id,
+            (None, None) if !self.allow_races => Device::list()[0].id,
+            (None, _) => DeviceId::Cpu,
+        });
+        let device = match id {
+            DeviceId::Cpu => self.cpu(self.warp_size.unwrap_or(32)),
+            gpu => stage("open device", || Device::open_id(gpu))?,
+        };
+        match (self.warp_size, device.info().warp_size) {
+            (Some(asked), lanes) if asked != lanes => Err(Error::Message(format!(
+                "{id} has {lanes} lanes a warp; --warp-size {asked} needs --device cpu"
+            ))),
+            _ => Ok(device),
+        }
+    }
+
+    pub fn cpu(&self, warp_size: u32) -> Device {
+        Device::cpu(CpuOptions { warp_size, allow_races: self.allow_races, ..Default::default() })
+    }
+
+    pub fn shape(&self) -> Shape {
+        Shape::new(self.grid.unwrap_or([1; 3]), self.block.unwrap_or([1; 3])).shared(self.shared)
+    }
+
+    /// The options, for a build that serves only this launch.
+    pub fn options(&self) -> Result<Options> {
+        let mut options = self.input.options()?;
+        let block = self.shape().block.0.map(|threads| threads.clamp(0, 1 << 20));
+        // The plan refuses any other.
+        let is_valid = (1..=MAX_BLOCK_THREADS.into()).contains(&block.iter().product::<i64>());
+        options.passes.block = is_valid.then(|| block.map(|threads| threads as u32));
+        Ok(options)
+    }
+
+    /// Reads the arguments and compiles the kernel for them.
+    pub fn prepare(&self, target: Target, options: &Options, console: &mut Console) -> Result<Prepared> {
+        let mut compiler = Compiler::open(&self.input.file, target, options);
+        let mut signed: Vec<Instance> =
+            self.input.sig.iter().map(|text| compiler.instance(text)).try_collect()?;
+        signed.retain(|instance| self.input.kernel.as_ref().is_none_or(|name| *name == instance.name));
+        let signed = signed.pop();
+        let name = signed.as_ref().map(|instance| &instance.name).or(self.input.kernel.as_ref());
+        let kernel = compiler.describe(name.map(String::as_str))?;
+        self.check_against(&kernel)?;
+
+        let mut instance = signed.unwrap_or_else(|| Instance::of(&kernel.name));
+        instance.arguments.resize(kernel.parameters.len(), None);
+        let mut arguments = stage("read arguments", || self.read_arguments(&kernel, &mut instance))?;
+        let compiled = compiler.compile(std::slice::from_ref(&instance))?;
+        console.report(compiled.warnings());
+        arguments.add_left_out(&compiled.module().kernels[0])?;
+        let inputs = self
+            .input
+            .files_read(&compiler)
+            .into_iter()
+            .chain(arguments.files().map(PathBuf::from))
+            .collect();
+        Ok(Prepared { compiled, instance, arguments, inputs })
+    }
+
+    fn check_against(&self, kernel: &Description) -> Result<()> {
+        let (name, parameters) = (&kernel.name, || kernel.parameters.iter().map(|parameter| &parameter.name));
+        let unknown = self.arguments.iter().find(|(given, _)| !parameters().contains(given));
+        Err(Error::Message(match (kernel.kind, unknown) {
+            (None, _) => format!("`{name}` is a device function; only a kernel can be launched"),
+            (_, Some((given, _))) => {
+                format!("`{name}` has no parameter `{given}`; it takes ({})", parameters().join(", "))
+            }
+            (Some(KernelKind::Loops), _) if self.grid.or(self.block).is_some() || self.shared > 0 => {
+                format!("`{name}` is a loop kernel, which is launched without --grid, --block or --shared")
+            }
+            _ => return Ok(()),
+        }))
+    }
+
+    /// Reads each parameter's value, and tells the instance what it takes from them.
+    fn read_arguments(&self, kernel: &Description, instance: &mut Instance) -> Result<Arguments> {
+        let mut arguments = Arguments::default();
+        for (parameter, argument) in kernel.parameters.iter().zip(&mut instance.arguments) {
+            let name = &parameter.name;
+            let given = self.arguments.iter().rfind(|(given, _)| given == name).map(|(_, text)| text);
+            let kind = match (&parameter.annotation, &*argument) {
+                (Annotation::Const(_), _) | (_, Some(Argument::Const(_))) => {
+                    *argument = given.cloned().map(Argument::Const).or(argument.take());
+                    if argument.is_none() && parameter.default.is_none() {
+                        return Err(args::missing(name, None));
+                    }
+                    continue;
+                }
+                (Annotation::Fixed(kind), _) | (_, Some(Argument::Typed(kind))) => Some(kind.clone()),
+                (Annotation::Generic, None) => None,
+            };
+            let Some(text) = given.or(parameter.default.as_ref()) else {
+                // A loop kernel makes the outputs that are left out.
+                if kernel.kind == Some(KernelKind::Loops) {
+                    continue;
+                }
+                return Err(args::missing(name, kind.as_ref()));
+            };
+            arguments.load(name, text, kind.as_ref().map(element_of))?;
+            if kind.is_none() {
+                *argument = arguments.natural_type(name)?.map(Argument::Typed);
+            }
+        }
+        Ok(arguments)
+    }
+}
+
+fn element_of(kind: &ParamKind) -> &ir::ValueType {
+    match kind {
+        ParamKind::Value(element) | ParamKind::Pointer(element) => element,
+        ParamKind::Array(array) => &array.element,
+    }
+}
+
+/// A kernel and its arguments on a device.
+pub struct Launch<'a> {
+    prepared: &'a Prepared,
+    pub device: &'a Device,
+    pub kernel: driver::Kernel,
+    pub resident: Resident,
+    output: mpsc::Receiver<Output>,
+}
+
+impl Prepared {
+    pub fn kernel(&self) -> &ir::Kernel {
+        &self.compiled.module().kernels[0]
+    }
+
+    pub fn upload(&self, device: &Device) -> Result<Resident> {
+        stage("upload", || self.arguments.upload(&self.kernel().signature, device))
+    }
+
+    /// Copies the arguments to the device, and loads the code that they need.
+    pub fn load<'a>(&'a self, device: &'a Device, shape: Shape) -> Result<Launch<'a>> {
+        let resident = self.upload(device)?;
+        let kernel = Jit::new(self.compiled.clone(), device)?.prepare(
+            &self.kernel().symbol,
+            shape,
+            &resident.args(),
+        )?;
+        let (sender, output) = mpsc::channel();
+        device.on_output(move |output| drop(sender.send(output)));
+        Ok(Launch { prepared: self, device, kernel, resident, output })
+    }
+
+    /// Runs the kernel once, and takes in the arrays as it leaves them.
+    pub fn execute(
+        &mut self,
+        device: &Device,
+        shape: Shape,
+        prints: bool,
+        console: &mut Console,
+    ) -> Result<()> {
+        let launch = self.load(device, shape)?;
+        let queued =
+            stage("run", || launch.kernel.launch(&device.default_stream(), shape, &launch.resident.args()));
+        launch.finish(queued, prints, console)?;
+        let resident = launch.resident;
+        stage("download", || self.arguments.download(&resident))
+    }
+}
+
+impl Launch<'_> {
+    /// Waits for what was `queued`, and tells what it had to say. Printed lines are shown only if `prints`.
+    pub fn finish<T>(&self, queued: driver::Result<T>, prints: bool, console: &mut Console) -> Result<T> {
+        let result = stage("run", || self.device.synchronize()).and(queued);
+        let (compiled, mut text, mut lost) = (&self.prepared.compiled, String::new(), false);
+        for output in self.output.try_iter() {
+            match output {
+                Output::Line(line) if prints => text.extend([&line, "\n"]),
+                Output::Line(_) => {}
+                Output::LinesLost => lost = prints,
+                Output::Race(race) => {
+                    let mut report = compiled.diagnose(&race);
+                    report.diagnostics = report.diagnostics.into_iter().map(|each| each.warning()).collect();
+                    console.report(&report);
+                }
+            }
+        }
+        print(text)?;
+        if lost {
+            console.warn("the kernel printed more than the device has room for, and the rest was lost");
+        }
+        result.map_err(|error| match error {
+            driver::Error::Fault(fault) => Error::Source(compiled.diagnose(&fault)),
+            other => other.into(),
+        })
+    }
+}
