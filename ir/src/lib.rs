@@ -22,7 +22,9 @@ mod prim;
 pub mod report;
 mod rewrite;
 mod source;
+pub mod text;
 mod types;
+mod verify;
 
 pub use abi::{ArrayType, Field, Layout, Param, ParamKind, Signature, Slot, SlotRole, StructType, ValueType};
 pub use builder::Builder;
@@ -42,6 +44,7 @@ pub use report::{Message, Piece};
 pub use rewrite::{Rewrite, Rewriter};
 pub use source::{FileId, Location, SourceFile, Sources, Span};
 pub use types::{Const, Space, Type};
+pub use verify::{VerifyError, verify, verify_function};
 
 /// The most threads in a block, on every device.
 pub const MAX_BLOCK_THREADS: u32 = 1024;
