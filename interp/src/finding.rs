@@ -13,7 +13,7 @@ pub struct Thread {
 
 impl fmt::Display for Thread {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let index = |at| match at {
+        let index = |at: [u32; 3]| match at {
             [x, 0, 0] => format!("{x}"),
             [x, y, 0] => format!("({x}, {y})"),
             [x, y, z] => format!("({x}, {y}, {z})"),
@@ -26,7 +26,10 @@ impl fmt::Display for Thread {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// A failed check, as a GPU would report it: the site's message takes the values.
-    Fault { site: Site, values: [u64; 2] },
+    Fault {
+        site: Site,
+        values: [u64; 2],
+    },
     Race,
     /// A read of shared memory that nothing has written.
     Uninitialised,
@@ -67,9 +70,22 @@ pub struct Finding {
     pub help: Option<&'static str>,
 }
 
+/// The result of work that a finding ends.
+pub(crate) type Ran<T = ()> = Result<T, Box<Finding>>;
+
 impl Finding {
     pub(crate) fn new(kind: Kind, message: impl Into<String>) -> Finding {
         Finding { kind, message: message.into(), labels: Vec::new(), help: None }
+    }
+
+    /// Adds a label that says what a thread does.
+    pub(crate) fn label(mut self, span: Span, thread: Thread, does: &str) -> Finding {
+        self.labels.push(Label { span, thread, text: format!("{thread} {does}") });
+        self
+    }
+
+    pub(crate) fn help(self, help: &'static str) -> Finding {
+        Finding { help: Some(help), ..self }
     }
 
     /// The finding as plain text, with a line for each label.

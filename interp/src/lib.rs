@@ -1,9 +1,21 @@
 //! Executes kcc's IR with GPU semantics and finds races.
 //!
 //! [`launch`] runs one dispatch of one function against a [`Memory`]. The result is the same on every run.
+//!
+//! The function is flattened into steps (`code`), and each step runs for a whole block's threads at once
+//! (`block`, `registers`). Blocks run one after another, unless one waits for a later one (`grid`).
 
+mod area;
+mod block;
+mod code;
+mod explain;
 mod finding;
+mod grid;
+mod lanes;
+mod limits;
 mod memory;
+mod race;
+mod registers;
 
 use kcc_ir::{Function, Module};
 
@@ -12,6 +24,9 @@ pub use memory::{Memory, MemoryError};
 
 /// The most bytes of shared memory, fixed and dynamic together, that a block may have: an H100's.
 pub const MAX_SHARED: u64 = 227 * 1024;
+
+/// The most bytes of local memory that a thread may have: an H100's.
+pub const MAX_LOCAL: u64 = 512 * 1024;
 
 /// How the device behaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +73,11 @@ pub struct Outcome {
 
 /// Runs a dispatch to its end or its first error.
 pub fn launch(memory: &mut Memory, dispatch: &Dispatch, options: &Options) -> Outcome {
-    let _ = (memory, dispatch, options);
-    Outcome { error: Some(Finding::new(Kind::Unsupported, "the interpreter is not written yet")), ..Outcome::default() }
+    if let Err(refusal) = limits::check(dispatch, options) {
+        return Outcome { error: Some(Finding::new(Kind::Refused, refusal)), ..Outcome::default() };
+    }
+    let code = code::decode(dispatch.function);
+    let mut grid = grid::Grid::new(memory, dispatch, options, &code);
+    grid.outcome.error = grid.run().err().map(|finding| *finding);
+    grid.finish(memory)
 }

@@ -6,8 +6,7 @@
 use std::ops::Range;
 
 pub(crate) const OFFSET_BITS: u32 = 40;
-/// Numbers from here on belong to the running function's shared, local and constant memory.
-pub(crate) const FIRST_PRIVATE: usize = 1 << 22;
+const MAX_ALLOCATIONS: usize = 1 << 22;
 
 /// An address as an allocation's number and an offset.
 #[inline(always)]
@@ -45,7 +44,7 @@ impl Memory {
 
     /// The address of `bytes` zeroed bytes. An empty allocation has an address of its own too.
     pub fn allocate(&mut self, bytes: u64) -> Result<u64, MemoryError> {
-        let has_number = !self.unused.is_empty() || self.allocations.len() < FIRST_PRIVATE;
+        let has_number = !self.unused.is_empty() || self.allocations.len() < MAX_ALLOCATIONS;
         let data = zeroed(bytes).filter(|_| has_number).ok_or(MemoryError::OutOfMemory(bytes))?;
         let number = self.unused.pop().unwrap_or_else(|| {
             self.allocations.push(None);
@@ -95,7 +94,7 @@ fn place(address: u64, bytes: u64) -> (usize, Range<usize>) {
 }
 
 /// Zeroed bytes whose pages cost nothing until they are touched, if the host has room.
-pub(crate) fn zeroed(bytes: u64) -> Option<Vec<u8>> {
+fn zeroed(bytes: u64) -> Option<Vec<u8>> {
     // The upper half of the offsets stays a gap, for pointers just below the next allocation.
     let fits = bytes < 1 << (OFFSET_BITS - 1);
     fits.then(|| bytemuck::allocation::try_zeroed_vec(bytes as usize).ok())?
