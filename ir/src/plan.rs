@@ -168,6 +168,8 @@ pub enum Step {
         step: Expr,
         body: Vec<Step>,
     },
+    /// Ends the innermost `For`.
+    Break,
     /// Sets the variable to the address of device memory, 16-byte aligned, that lasts until the plan's work ends.
     Allocate {
         var: u32,

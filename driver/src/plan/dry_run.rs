@@ -41,7 +41,7 @@ fn visit<'a>(steps: &'a [Step], sure: bool, inputs: &Inputs, found: &mut Vec<&'a
                 }
             }
             Step::For { body, .. } => visit(body, false, inputs, found)?,
-            Step::Require { .. } | Step::Allocate { .. } | Step::Read { .. } => {}
+            Step::Require { .. } | Step::Break | Step::Allocate { .. } | Step::Read { .. } => {}
         }
     }
     Ok(())

@@ -20,6 +20,7 @@ pub(crate) fn flatten(kernel: &Kernel, entries: &[Entry]) -> Result<FlatPlan> {
         constants: FxHashMap::default(),
         known: FxHashMap::default(),
         varying: (first_var..first_var + vars).collect(),
+        breaks: Vec::new(),
     };
     flattener.steps(&kernel.plan.steps)?;
     Ok(flattener.plan)
@@ -34,6 +35,8 @@ struct Flattener<'a> {
     known: FxHashMap<Formula, Register>,
     /// The variables, and what is computed from them.
     varying: FxHashSet<Register>,
+    /// The jumps out of each loop around this point.
+    breaks: Vec<Vec<Label>>,
 }
 
 impl Flattener<'_> {
@@ -45,6 +48,10 @@ impl Flattener<'_> {
                 Step::If { all, then, otherwise } => self.branch(all, then, otherwise)?,
                 Step::Launch(launch) => self.launch(launch)?,
                 Step::For { var, start, stop, step, body } => self.repeat(*var, [start, stop, step], body)?,
+                Step::Break => {
+                    let jump = self.emit(Instruction::Jump(0));
+                    self.breaks.last_mut().ok_or("there is no loop to break")?.push(jump);
+                }
                 Step::Allocate { var, bytes, zeroed } => {
                     let (to, bytes, temporary) = (self.var(*var)?, self.expr(bytes)?, self.register(0));
                     self.plan.temporaries.push(temporary);
@@ -99,10 +106,11 @@ impl Flattener<'_> {
         }
         let top = self.emit(Instruction::JumpIfDone { counter, stop, step, to: 0 });
         self.emit(Instruction::Copy { to: self.var(var)?, from: counter });
+        self.breaks.push(vec![top]);
         self.sometimes(|this| this.steps(body))?;
         self.emit(Instruction::Advance { counter, step });
         self.emit(Instruction::Jump(top));
-        self.land(top);
+        self.breaks.pop().into_iter().flatten().for_each(|jump| self.land(jump));
         Ok(())
     }
 
