@@ -169,7 +169,7 @@ impl Const {
     }
 
     /// `value` rounded, once, to a float type.
-    #[inline]
+    #[inline(always)]
     pub fn float(ty: Type, value: f64) -> Const {
         let bits = match ty {
             Type::F16 => f16::from_f32(round_to_odd(value)).to_bits().into(),
@@ -187,7 +187,7 @@ impl Const {
     }
 
     /// The exact value of a float.
-    #[inline]
+    #[inline(always)]
     pub fn as_float(self) -> f64 {
         match self.ty {
             Type::F16 => f16::from_bits(self.bits as u16).into(),
