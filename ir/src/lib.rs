@@ -41,7 +41,7 @@ pub use op::{
 pub use plan::{Expr, HostOp, Inputs, Launch, Plan, Step};
 pub use prim::{Class, Lowering, Operand, Prim, PrimInfo};
 pub use report::{Message, Piece};
-pub use rewrite::{Rewrite, Rewriter};
+pub use rewrite::{Bindings, Rewrite, Rewriter};
 pub use source::{FileId, Location, SourceFile, Sources, Span};
 pub use types::{Const, Space, Type};
 pub use verify::{VerifyError, verify, verify_function};

@@ -6,13 +6,18 @@ use smallvec::SmallVec;
 
 use crate::{Builder, Function, Inst, Op, Region, Terminator, Type, Value, Values};
 
+/// What each old value has become.
+#[derive(Clone)]
+pub struct Bindings(SecondaryMap<Value, PackedOption<Value>>);
+
 /// The state of a copy: the new function, and what each old value and region has become.
 ///
 /// A region may be copied several times, as unrolling does; the latest copy's values are the ones found.
 pub struct Rewriter<'a> {
     pub old: &'a Function,
     pub b: Builder,
-    values: SecondaryMap<Value, PackedOption<Value>>,
+    /// A pass that makes several copies side by side swaps these.
+    pub bindings: Bindings,
     regions: SecondaryMap<Region, PackedOption<Region>>,
 }
 
@@ -26,8 +31,8 @@ impl<'a> Rewriter<'a> {
     pub fn into(old: &'a Function, mut b: Builder) -> Self {
         b.func.allocs = old.allocs.clone();
         let params = b.func[b.func.body].params.clone();
-        let values = SecondaryMap::with_capacity(old.value_count());
-        let mut rewriter = Rewriter { old, b, values, regions: SecondaryMap::new() };
+        let bindings = Bindings(SecondaryMap::with_capacity(old.value_count()));
+        let mut rewriter = Rewriter { old, b, bindings, regions: SecondaryMap::new() };
         rewriter.bind_all(old.params(), &params);
         rewriter
     }
@@ -36,7 +41,7 @@ impl<'a> Rewriter<'a> {
     pub fn get(&mut self, old: Value) -> Value {
         match self.old.as_const(old) {
             Some(constant) => self.b.constant(constant),
-            None => self.values[old].expect("a value is defined before it is used"),
+            None => self.bindings.0[old].expect("a value is defined before it is used"),
         }
     }
 
@@ -45,7 +50,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn bind(&mut self, old: Value, new: Value) {
-        self.values[old] = new.into();
+        self.bindings.0[old] = new.into();
     }
 
     pub fn bind_all(&mut self, old: &[Value], new: &[Value]) {
@@ -91,7 +96,9 @@ impl<'a> Rewriter<'a> {
     pub fn terminator(&mut self, old: Region) -> Terminator {
         match &self.old[old].terminator {
             Terminator::Yield(values) => Terminator::Yield(self.get_all(values)),
-            Terminator::Leave(block, values) => Terminator::Leave(self.region_for(*block), self.get_all(values)),
+            Terminator::Leave(block, values) => {
+                Terminator::Leave(self.region_for(*block), self.get_all(values))
+            }
             other => other.clone(),
         }
     }

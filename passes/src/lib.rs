@@ -1,6 +1,34 @@
 //! kcc's analyses, optimisations and kernel variants.
 
-use kcc_ir::Module;
+mod contract;
+mod cost;
+mod dce;
+mod dense;
+mod dispatch;
+mod flow;
+mod host;
+mod inspect;
+mod invariant;
+mod merge;
+mod narrow;
+mod offsets;
+mod peephole;
+mod pipeline;
+mod prove;
+mod range;
+mod simplify;
+mod slope;
+mod structure;
+mod unroll;
+mod vectorise;
+
+use kcc_ir::{Expr, Function, Kernel, Module, ParamKind};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use inspect::{Findings, inspect};
+
+/// What each variant's symbol ends in. A `$` cannot come from the source, so no kernel has such a name.
+const SUFFIXES: [&str; 2] = ["$dense", "$merged"];
 
 /// How a module is optimised.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,4 +53,38 @@ impl Default for Options {
 }
 
 /// Optimises every function, marks read-only parameters, and adds variants and the steps that choose them.
-pub fn optimise(_module: &mut Module, _options: &Options) {}
+pub fn optimise(module: &mut Module, options: &Options) {
+    let written: FxHashMap<&str, _> =
+        module.functions.iter().map(|func| (&*func.symbol, flow::written_slots(func))).collect();
+    module.kernels.iter_mut().for_each(|kernel| mark_read_only(kernel, &written));
+
+    let mut choices = dispatch::Variants::default();
+    let mut variants: Vec<Function> = Vec::new();
+    for func in &mut module.functions {
+        let (general, own) = pipeline::run(func, options);
+        *func = general;
+        for ((mut variant, mut contract), suffix) in own.into_iter().zip(SUFFIXES) {
+            variant.symbol += suffix;
+            contract.launch.entry.clone_from(&variant.symbol);
+            choices.entry(func.symbol.clone()).or_default().push(contract);
+            variants.push(variant);
+        }
+    }
+    module.kernels.iter_mut().for_each(|kernel| dispatch::add_choices(&mut kernel.plan.steps, &choices));
+    let launches = module.kernels.iter().flat_map(|kernel| dispatch::launches(&kernel.plan.steps));
+    let launched: FxHashSet<&str> = launches.map(|launch| &*launch.entry).collect();
+    module.functions.extend(variants.into_iter().filter(|variant| launched.contains(&*variant.symbol)));
+}
+
+/// `written` has the slots that each function may write through.
+fn mark_read_only(kernel: &mut Kernel, written: &FxHashMap<&str, FxHashSet<usize>>) {
+    let launches = dispatch::launches(&kernel.plan.steps);
+    let pointers =
+        launches.iter().flat_map(|launch| written[&*launch.entry].iter().map(|&slot| &launch.args[slot]));
+    let pointers: Vec<&Expr> = pointers.collect();
+    let firsts: Vec<usize> = kernel.signature.slot_ranges().map(|slots| slots.start).collect();
+    for (param, data) in kernel.signature.params.iter_mut().zip(firsts) {
+        let untouched = pointers.iter().all(|pointer| pointer.reads_only(&|slot| slot as usize != data));
+        param.read_only = untouched && !matches!(param.kind, ParamKind::Value(_));
+    }
+}

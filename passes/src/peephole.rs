@@ -1,0 +1,89 @@
+//! Rewrites of one pure instruction that look at the instructions behind its operands. None changes a result.
+
+use kcc_ir::{Axis, Function, Op, Position, Prim, Type, Value};
+
+use crate::flow::operands;
+use crate::simplify::Simplify;
+
+pub fn rewrite(pass: &mut Simplify, op: &Op, args: &[Value], ty: Type) -> Option<Value> {
+    let Op::Prim(prim) = *op else { return None };
+    let func = &pass.r.b.func;
+    if let Some((position, axis)) = whole_grid_position(func, prim, args) {
+        return Some(pass.pure(Op::Position(position, axis), &[], ty));
+    }
+    match (prim, args) {
+        (Prim::Rsqrt, &[x]) if ty == Type::F32 && least(func, x, 8) >= Some(f32::MIN_POSITIVE.into()) => {
+            Some(pass.pure(Op::Prim(Prim::RsqrtNormal), args, ty))
+        }
+        // Rounding toward minus infinity makes these right for negative values too.
+        (Prim::FloorDiv | Prim::Mod, &[x, divisor]) => {
+            let divisor =
+                u64::try_from(func.as_int(divisor)?).ok().filter(|divisor| divisor.is_power_of_two())?;
+            let (prim, operand) = if prim == Prim::Mod {
+                (Prim::And, divisor - 1)
+            } else {
+                (Prim::Shr, divisor.ilog2().into())
+            };
+            let operand = pass.r.b.int(ty, operand as i64);
+            Some(pass.pure(Op::Prim(prim), &[x, operand], ty))
+        }
+        (Prim::Add, &[x, last]) if ty.is_int() => {
+            let (x, last) = if func.as_const(x).is_some() { (last, x) } else { (x, last) };
+            let inner = operands(func, x, Prim::Add)?;
+            let (base, sum) = (inner[0], func.as_int(inner[1])? + func.as_int(last)?);
+            let sum = pass.r.b.int(ty, sum as i64);
+            Some(pass.pure(op.clone(), &[base, sum], ty))
+        }
+        (Prim::Sub, &[x, amount]) if ty.is_int() => {
+            let negated = -func.as_int(amount)?;
+            let negated = pass.r.b.int(ty, negated as i64);
+            Some(pass.pure(Op::Prim(Prim::Add), &[x, negated], ty))
+        }
+        _ => None,
+    }
+}
+
+/// Recognises `blockIdx * blockDim + threadIdx` and `gridDim * blockDim`.
+fn whole_grid_position(func: &Function, prim: Prim, args: &[Value]) -> Option<(Position, Axis)> {
+    let position = |value| match func.producer(value)?.op {
+        Op::Position(position, axis) => Some((position, axis)),
+        _ => None,
+    };
+    let is_block = |value, axis: Axis| {
+        let fixed = func.bounds().block.map(|block| block[axis as usize].into());
+        position(value) == Some((Position::BlockDim, axis))
+            || (fixed.is_some() && func.as_int(value) == fixed)
+    };
+    let times_block = |factors: &[Value], wanted| {
+        [(factors[0], factors[1]), (factors[1], factors[0])].into_iter().find_map(|(count, size)| {
+            position(count)
+                .filter(|&(found, axis)| found == wanted && is_block(size, axis))
+                .map(|found| found.1)
+        })
+    };
+    match prim {
+        Prim::Mul => Some((Position::GlobalSize, times_block(args, Position::GridDim)?)),
+        Prim::Add => [(args[0], args[1]), (args[1], args[0])].into_iter().find_map(|(product, thread)| {
+            let axis = times_block(operands(func, product, Prim::Mul)?, Position::BlockIdx)?;
+            (position(thread)? == (Position::ThreadIdx, axis)).then_some((Position::GlobalId, axis))
+        }),
+        _ => None,
+    }
+}
+
+/// A bound, not negative, that a float is at or above unless it is NaN.
+fn least(func: &Function, value: Value, depth: u32) -> Option<f64> {
+    if let Some(constant) = func.as_const(value) {
+        return Some(constant.as_float()).filter(|&number| number >= 0.0);
+    }
+    let inst = func.producer(value)?;
+    let below = |at: usize| least(func, inst.args[at], depth.checked_sub(1)?);
+    match inst.op {
+        Op::Prim(Prim::Mul) if inst.args[0] == inst.args[1] => Some(0.0),
+        Op::Prim(Prim::Abs | Prim::Sqrt | Prim::Exp) => Some(0.0),
+        Op::Prim(Prim::Add) => Some(below(0)?.max(below(1)?)),
+        Op::Prim(Prim::Fma) if inst.args[0] == inst.args[1] => below(2),
+        Op::Prim(Prim::Max | Prim::FMax) if func.as_const(inst.args[1]).is_some() => below(1),
+        _ => None,
+    }
+}

@@ -1,0 +1,86 @@
+//! The order of the passes, for the general entry and for each variant.
+
+use kcc_ir::{Function, FunctionKind};
+
+use crate::contract::Contract;
+use crate::merge::{self, Coupling};
+use crate::prove::{self, Reach};
+use crate::unroll::{self, Which};
+use crate::{Options, cost, dce, dense, invariant, narrow, offsets, simplify, structure, vectorise};
+
+/// A kernel larger than this gets no variants, which would multiply the time that it takes to compile.
+const LARGEST_SPECIALISED: u64 = 60_000;
+
+/// The general entry, and the variants from the least demanding to the most.
+pub fn run(func: &Function, options: &Options) -> (Function, Vec<(Function, Contract)>) {
+    if options.level == 0 {
+        return (unroll::run(func, Which::Requested).unwrap_or_else(|| func.clone()), Vec::new());
+    }
+    let func = tidy(&structure::run(&dense::fix_declared_block(func)), Which::Revealing);
+    let mut variants = Vec::new();
+    let is_kernel = matches!(func.kind, FunctionKind::Kernel(_));
+    if is_kernel
+        && options.variants
+        && options.level >= 2
+        && cost::size(&func, func.body) <= LARGEST_SPECIALISED
+    {
+        let (dense, mut contract) = specialise(&func, func.bounds().block.or(options.block));
+        let merged = (options.level >= 3).then(|| merged(&func, &dense, &contract, options)).flatten();
+        variants.push((finish(&dense, &mut contract, false), contract));
+        variants.extend(merged);
+    }
+    let mut contract = Contract::general(&func);
+    let proved = prove::run(&simplify::run(&func), &mut contract, Reach::Anywhere);
+    (finish(&proved, &mut contract, false), variants)
+}
+
+/// Simplifies, and unrolls some loops.
+fn tidy(func: &Function, which: Which) -> Function {
+    let simplified = simplify::run(func);
+    match unroll::run(&simplified, which) {
+        // An unrolled `while` loop leaves a block behind, for `structure` to remove.
+        Some(unrolled) => dce::run(&structure::run(&simplify::run(&unrolled))),
+        None => dce::run(&simplified),
+    }
+}
+
+/// The kernel for dense arrays, with as few checks as may be.
+fn specialise(func: &Function, block: Option<[u32; 3]>) -> (Function, Contract) {
+    let (mut dense, mut contract) = dense::run(func, block);
+    if block != func.bounds().block {
+        dense = tidy(&dense, Which::Revealing);
+    }
+    let proved = prove::run(&simplify::run(&dense), &mut contract, Reach::Anywhere);
+    let mut func = dce::run(&simplify::run(&proved));
+    invariant::run(&mut func, &mut contract);
+    (func, contract)
+}
+
+fn merged(
+    func: &Function,
+    dense: &Function,
+    contract: &Contract,
+    options: &Options,
+) -> Option<(Function, Contract)> {
+    let coupled = merge::coupling(dense) != Coupling::None;
+    let (func, mut contract) = match dense.bounds().block {
+        None if coupled => specialise(func, Some(merge::likely_shape(dense, contract)?)),
+        _ if coupled => (dense.clone(), contract.clone()),
+        // Neighbours share the loads of short loops, such as a filter's.
+        _ => (tidy(dense, Which::Small), contract.clone()),
+    };
+    let merged = merge::run(&func, &mut contract, options)?;
+    let proved = prove::run(&simplify::run(&dce::run(&merged)), &mut contract, Reach::Nowhere);
+    Some((finish(&proved, &mut contract, true), contract))
+}
+
+/// Picks instructions: 32-bit indices, unrolled inner loops and wide accesses.
+fn finish(func: &Function, contract: &mut Contract, may_align: bool) -> Function {
+    let narrowed = narrow::run(&simplify::run(&tidy(func, Which::Small)), contract);
+    let mut func = dce::run(&simplify::run(&narrowed));
+    if contract.is_variant {
+        func = unroll::run(&func, Which::Inner).map_or(func, |unrolled| simplify::run(&unrolled));
+    }
+    let func = simplify::run(&offsets::run(&func));
+    dce::run(&vectorise::run(&func, may_align.then_some(contract)))
+}

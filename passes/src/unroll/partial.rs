@@ -1,0 +1,174 @@
+//! Runs several iterations of a loop in one, so that their loads are in flight together.
+
+use kcc_ir::{
+    Effect, ForInfo, Function, InstData, Op, Prim, Region, Space, Terminator, Unroll, Value, Values,
+};
+
+use super::Unroller;
+use super::trips::Range;
+use crate::{cost, flow};
+
+/// The largest step, times the copies, that the unrolled loops take. Others run one iteration at a time.
+const LONGEST_STRIDE: i64 = 1 << 29;
+
+/// How many copies of a loop's body pay.
+pub fn copies(func: &Function, body: Region, is_constant: bool) -> u32 {
+    let straight =
+        !flow::contains(func, body, |inst| flow::is_loop(&inst.op) || inst.op.effect() == Effect::Sync);
+    let loads = || func.walk(body).map(|inst| &func[inst]).filter(|inst| matches!(inst.op, Op::Load(_)));
+    let global = loads().filter(|load| func.ty(load.args[1]).space() == Some(Space::Global));
+    let bytes: u32 = global.flat_map(|load| &load.results).map(|&value| func.ty(value).size()).sum();
+    if !straight || flow::escapes(func, body) || loads().next().is_none() {
+        return 1;
+    }
+    // Each thread needs some 32 bytes in flight to keep memory busy. A constant count needs no remainder's code.
+    let (wanted, room) = if is_constant { (8, 400) } else { ((32 / bytes.max(1)).clamp(4, 16), 320) };
+    1 << (room / cost::size(func, body).max(1)).clamp(1, wanted.into()).ilog2()
+}
+
+impl Unroller<'_> {
+    /// With `by_halves`, the remainder is worked off in halves and not one iteration at a time.
+    pub(super) fn partly(
+        &mut self,
+        inst: &InstData,
+        args: &[Value],
+        copies: u32,
+        by_halves: bool,
+    ) -> Option<Values> {
+        let (old, body) = (self.r.old, inst.regions[0]);
+        let fits =
+            |value: i128| (old.ty(inst.args[0]).range().0..=old.ty(inst.args[0]).range().1).contains(&value);
+        match Range::of(&self.r.b.func, args) {
+            Some(range) if fits(range.index(range.trips)) && fits(range.step * i128::from(copies)) => self
+                .afford(body, 2 * u64::from(copies))
+                .then(|| self.constant(inst, args, range, copies, by_halves)),
+            // Threads with different counts would meet at different copies of a barrier.
+            _ if flow::synchronises(old, body) => None,
+            _ if self.r.b.func.as_int(args[2]).is_some_and(|step| step < 0) && by_halves => None,
+            _ => self.afford(body, 2 * u64::from(copies)).then(|| self.staged(inst, args, copies, by_halves)),
+        }
+    }
+
+    fn constant(
+        &mut self,
+        inst: &InstData,
+        args: &[Value],
+        range: Range,
+        copies: u32,
+        is_auto: bool,
+    ) -> Values {
+        let whole = range.trips - range.trips % u64::from(copies);
+        let stop = self.r.b.int(self.r.b.ty(args[0]), range.index(whole) as i64);
+        let unroll = if is_auto { Unroll::Auto } else { Unroll::By(1) };
+        let state = self.repeat(inst, [args[0], stop, args[2]], copies, unroll, &args[3..]);
+        self.straight(inst.regions[0], range.from(whole), state[1..].into())
+    }
+
+    fn staged(&mut self, inst: &InstData, args: &[Value], copies: u32, by_halves: bool) -> Values {
+        let (stop, step) = (args[1], args[2]);
+        let first: Values = [&args[..1], &args[3..]].concat().into();
+        let safe = self.cannot_wrap(stop, step, copies);
+
+        let stages = self.r.b.new_region();
+        let outer = self.r.b.switch_to(stages);
+        let limit = self.limit(stop, step, copies);
+        let mut state = self.repeat(inst, [args[0], limit, step], copies, Unroll::By(1), &args[3..]);
+        for count in (1..copies.ilog2()).rev().filter(|_| by_halves).map(|power| 1 << power) {
+            state = self.at_most_once(inst, stop, step, count, &state);
+        }
+        self.r.b.terminate(Terminator::Yield(state));
+        self.r.b.switch_to(outer);
+
+        let skipped = self.r.b.yielding(&first);
+        let state = self.r.b.branch(safe, stages, skipped);
+        self.repeat(inst, [state[0], stop, step], 1, Unroll::By(1), &state[1..])[1..].into()
+    }
+
+    /// Whether `copies` steps to either side of `stop` stay inside its type.
+    fn cannot_wrap(&mut self, stop: Value, step: Value, copies: u32) -> Value {
+        let b = &mut self.r.b;
+        let (ty, longest) = (b.ty(stop), LONGEST_STRIDE / i64::from(copies.max(16)));
+        let (least, most) = ty.range();
+        let (slowest, fastest) = match b.func.as_int(step) {
+            Some(..0) => (-longest, -1),
+            _ => (1, longest),
+        };
+        let ends =
+            [(step, slowest, fastest), (stop, least as i64 + LONGEST_STRIDE, most as i64 - LONGEST_STRIDE)];
+        ends.into_iter().fold(b.bool(true), |all, (value, low, high)| {
+            let (low, high) = (b.int(ty, low), b.int(ty, high));
+            let tests = [b.binary(Prim::Le, low, value), b.binary(Prim::Le, value, high)];
+            tests.into_iter().fold(all, |all, test| b.binary(Prim::And, all, test))
+        })
+    }
+
+    fn steps(&mut self, step: Value, count: u32) -> Value {
+        let count = self.r.b.int(self.r.b.ty(step), count.into());
+        self.r.b.binary(Prim::Mul, step, count)
+    }
+
+    /// The index that `count` iterations must start before.
+    fn limit(&mut self, stop: Value, step: Value, count: u32) -> Value {
+        let rest = self.steps(step, count - 1);
+        self.r.b.binary(Prim::Sub, stop, rest)
+    }
+
+    /// Emits `count` iterations. A state is the next index, then the carried values.
+    fn several(&mut self, body: Region, step: Value, count: u32, state: &[Value]) -> Values {
+        let mut carried: Values = state[1..].into();
+        let index = |this: &mut Self, at| {
+            let ahead = this.steps(step, at);
+            this.r.b.binary(Prim::Add, state[0], ahead)
+        };
+        for at in 0..count {
+            let index = index(self, at);
+            carried = self.iteration(body, Some(index), &carried);
+        }
+        carried.insert(0, index(self, count));
+        carried
+    }
+
+    /// A loop of `count` iterations at a time; returns its last state.
+    fn repeat(
+        &mut self,
+        inst: &InstData,
+        range: [Value; 3],
+        count: u32,
+        unroll: Unroll,
+        carried: &[Value],
+    ) -> Values {
+        let [start, stop, step] = range;
+        let args = [&[start, stop, self.steps(step, count), start], carried].concat();
+        let types: Vec<_> = args[3..].iter().map(|&value| self.r.b.ty(value)).collect();
+        let region = self.r.b.new_region();
+        let index = self.r.b.add_param(region, types[0]);
+        let mut state: Values = types.iter().map(|&ty| self.r.b.add_param(region, ty)).collect();
+        state[0] = index;
+        let outer = self.r.b.switch_to(region);
+        let next = self.several(inst.regions[0], step, count, &state);
+        self.r.b.terminate(Terminator::Yield(next));
+        self.r.b.switch_to(outer);
+        let name = if let Op::For(info) = &inst.op { info.name.clone() } else { None };
+        let new =
+            self.r.b.append(Op::For(ForInfo { name, unroll, parallel: false }), &args, &[region], &types);
+        self.r.b.func[new].results.clone()
+    }
+
+    fn at_most_once(
+        &mut self,
+        inst: &InstData,
+        stop: Value,
+        step: Value,
+        count: u32,
+        state: &[Value],
+    ) -> Values {
+        let limit = self.limit(stop, step, count);
+        let remain = self.r.b.binary(Prim::Lt, state[0], limit);
+        let (taken, skipped) = (self.r.b.new_region(), self.r.b.yielding(state));
+        let outer = self.r.b.switch_to(taken);
+        let next = self.several(inst.regions[0], step, count, state);
+        self.r.b.terminate(Terminator::Yield(next));
+        self.r.b.switch_to(outer);
+        self.r.b.branch(remain, taken, skipped)
+    }
+}
