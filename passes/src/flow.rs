@@ -101,6 +101,12 @@ pub fn positional(func: &Function) -> EntitySet<Value> {
             Op::For(_) => func[inst.regions[0]].params[0],
             Op::Position(position, _) if size_of(position).is_some() => inst.results[0],
             Op::LaneId => inst.results[0],
+            Op::Loop => {
+                found.extend(
+                    func[inst.regions[0]].params.iter().copied().filter(|&param| func.ty(param).is_signed()),
+                );
+                continue;
+            }
             Op::Prim(_) | Op::Cast if inst.args.iter().any(|&arg| found.contains(arg)) => inst.results[0],
             _ => continue,
         };

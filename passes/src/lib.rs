@@ -1,7 +1,9 @@
 //! kcc's analyses, optimisations and kernel variants.
 
+mod aggregate;
 mod contract;
 mod cost;
+mod counted;
 mod dce;
 mod dense;
 mod dispatch;

@@ -1,6 +1,6 @@
 //! Rewrites of one pure instruction that look at the instructions behind its operands. None changes a result.
 
-use kcc_ir::{Axis, Function, Op, Position, Prim, Type, Value};
+use kcc_ir::{Axis, Builder, Const, Function, Op, Position, Prim, Space, Type, Value, Values};
 
 use crate::flow::operands;
 use crate::simplify::Simplify;
@@ -41,6 +41,26 @@ pub fn rewrite(pass: &mut Simplify, op: &Op, args: &[Value], ty: Type) -> Option
         }
         _ => None,
     }
+}
+
+/// What a load gives, if it reads a known place in a constant table.
+pub fn table_entry(b: &mut Builder, op: &Op, args: &[Value], types: &[Type]) -> Option<Values> {
+    let func = &b.func;
+    let is_table = matches!(op, Op::Load(_)) && func.ty(args[1]).space() == Some(Space::Constant);
+    let mut inst = func.producer(*args.get(1)?).filter(|_| is_table && func.as_int(args[0]) == Some(1))?;
+    let mut at = 0i128;
+    while let Op::Element { unit, offset } = inst.op {
+        for term in inst.args[1..].chunks(2) {
+            at = at.checked_add((func.as_int(term[0])? * func.as_int(term[1])?).checked_mul(unit.into())?)?;
+        }
+        (at, inst) = (at.checked_add(offset.into())?, func.producer(inst.args[0])?);
+    }
+    let Op::Address(table) = inst.op else { return None };
+    let (ty, data) = (types[0], func.allocs[table].data.clone());
+    let bytes = data.get(usize::try_from(at).ok()?..)?.get(..types.len() * ty.size() as usize)?;
+    let bits = |bytes: &[u8]| bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    let constant = |bits| if ty == Type::Bool { Const::bool(bits != 0) } else { Const { ty, bits } };
+    Some(bytes.chunks(ty.size() as usize).map(|bytes| b.constant(constant(bits(bytes)))).collect())
 }
 
 /// Recognises `blockIdx * blockDim + threadIdx` and `gridDim * blockDim`.

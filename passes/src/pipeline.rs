@@ -6,7 +6,9 @@ use crate::contract::Contract;
 use crate::merge::{self, Coupling};
 use crate::prove::{self, Reach};
 use crate::unroll::{self, Which};
-use crate::{Options, cost, dce, dense, invariant, narrow, offsets, simplify, structure, vectorise};
+use crate::{
+    Options, aggregate, cost, counted, dce, dense, invariant, narrow, offsets, simplify, structure, vectorise,
+};
 
 /// A kernel larger than this gets no variants, which would multiply the time that it takes to compile.
 const LARGEST_SPECIALISED: u64 = 60_000;
@@ -31,6 +33,9 @@ pub fn run(func: &Function, options: &Options) -> (Function, Vec<(Function, Cont
     }
     let mut contract = Contract::general(&func);
     let proved = prove::run(&simplify::run(&func), &mut contract, Reach::Anywhere);
+    for (variant, _) in &mut variants {
+        aggregate::run(variant, options.warp_size).into_iter().for_each(|joined| *variant = joined);
+    }
     (finish(&proved, &mut contract, false), variants)
 }
 
@@ -50,7 +55,11 @@ fn specialise(func: &Function, block: Option<[u32; 3]>) -> (Function, Contract) 
     if block != func.bounds().block {
         dense = tidy(&dense, Which::Revealing);
     }
-    let proved = prove::run(&simplify::run(&dense), &mut contract, Reach::Anywhere);
+    let mut dense = simplify::run(&dense);
+    if let Some(turned) = counted::run(&dense, &mut contract) {
+        dense = simplify::run(&dce::run(&structure::run(&simplify::run(&turned))));
+    }
+    let proved = prove::run(&dense, &mut contract, Reach::Anywhere);
     let mut func = dce::run(&simplify::run(&proved));
     invariant::run(&mut func, &mut contract);
     (func, contract)

@@ -244,7 +244,8 @@ impl<'a> Rewrite<'a> for Simplify<'a> {
             }
             Effect::Read | Effect::Check => {
                 let (args, types) = (self.r.get_all(&data.args), self.r.types(&data.results));
-                let results = self.number(data.op.clone(), args, &types, self.scopes.len() - 1);
+                let results = peephole::table_entry(&mut self.r.b, &data.op, &args, &types)
+                    .unwrap_or_else(|| self.number(data.op.clone(), args, &types, self.scopes.len() - 1));
                 self.r.bind_all(&data.results, &results);
             }
             Effect::Write | Effect::Sync => {

@@ -7,6 +7,8 @@ mod trips;
 
 use kcc_ir::{Function, Inst, InstData, Op, Region, Rewrite, Rewriter, Space, Unroll, Value, Values};
 
+pub use trips::may_yield;
+
 use crate::{cost, flow};
 
 /// The most code that unrolling may make of a function, even on request. Past it loops stay loops.

@@ -1,6 +1,6 @@
 //! How often a loop runs, where constants decide it.
 
-use kcc_ir::{Const, Function, Lowering, Op, Region, Rewriter, Terminator, Value, cast};
+use kcc_ir::{Const, Function, Lowering, Op, Prim, Region, Rewriter, Terminator, Value, cast};
 use rustc_hash::FxHashMap;
 
 use super::SMALL_LOOP;
@@ -68,12 +68,21 @@ pub fn simulate(r: &mut Rewriter, body: Region, initial: &[Value]) -> Option<u64
     None
 }
 
+/// Whether a region may reach its `Yield` when a value in it is a given constant.
+pub fn may_yield(func: &Function, region: Region, value: Value, constant: Const) -> bool {
+    evaluate(func, region, &mut Known::from_iter([(value, constant)])).is_some()
+}
+
 type Known = FxHashMap<Value, Const>;
 
 /// What is known of the values that a region yields; `None` if it is sure not to yield.
 fn evaluate(func: &Function, region: Region, known: &mut Known) -> Option<Vec<Option<Const>>> {
     let get = |known: &Known, value: Value| func.as_const(value).or_else(|| known.get(&value).copied());
     for inst in func[region].insts.iter().map(|&inst| &func[inst]) {
+        let is_false = |&arg: &Value| get(known, arg) == Some(Const::bool(false));
+        if inst.op == Op::Prim(Prim::And) && inst.args.iter().any(is_false) {
+            known.insert(inst.results[0], Const::bool(false));
+        }
         let Some(args) = inst.args.iter().map(|&arg| get(known, arg)).collect::<Option<Vec<Const>>>() else {
             continue;
         };
