@@ -4,7 +4,6 @@ import ctypes
 import functools
 import json
 import math
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +14,6 @@ from . import constants, nvcc
 from .model import Launch, Record
 from .steps import Argument, Bind, Step
 
-BINARY = os.environ.get("KCC", "kcc")
 SCALARS = {"f32": ctypes.c_float, "i32": ctypes.c_int32, "i64": ctypes.c_int64}
 
 
@@ -61,14 +59,14 @@ def _build(source: Path, flags: Sequence[str]) -> tuple[ctypes.CDLL, Record]:
             "--out-dir",
             folder,
         ]
-        nvcc.output_of(BINARY, "build", source, *options)
+        nvcc.output_of(nvcc.KCC, "build", source, *options)
         c, library, manifest = (Path(folder, source.stem + end) for end in (".c", ".so", ".json"))
         nvcc.output_of("cc", "-O2", "-shared", "-fPIC", c, "-o", library)
         return ctypes.CDLL(str(library)), json.loads(manifest.read_text())
 
 
 def binder(source: str, *flags: str) -> Bind:
-    """A step with no grid launches a loop kernel. Arrays carry their sizes, so spare arguments are dropped."""
+    """A step with no grid is a loop kernel's. Arrays carry their sizes, so those are left out."""
     path = nvcc.KERNELS / source
     library, manifest = _build(path, flags)
     parameters = {kernel["name"]: kernel["parameters"] for kernel in manifest["kernels"]}

@@ -2,7 +2,7 @@
 
 from .. import kcc, plain
 
-TIER = "fastmath"
+TIER = "unchecked"
 IMPLEMENTATIONS = plain.with_further(
     kcc.binder("plain.k", "--unchecked"), kcc.binder("further.k", "--unchecked")
 )
