@@ -6,7 +6,7 @@
 use kcc_ir::{AllocData, Space};
 
 use crate::code::Usage;
-use crate::memory::OFFSET_BITS;
+use crate::memory::{OFFSET_BITS, split};
 use crate::race::Shadow;
 
 /// What memory holds before it is written; as a float or an index, it is far from zero.
@@ -22,6 +22,22 @@ pub struct Area {
     pub align: u32,
     /// Present if the area is checked and the function may write it.
     pub shadow: Option<Shadow>,
+}
+
+/// One thread's part in an access.
+#[derive(Clone, Copy)]
+pub struct Touch {
+    pub address: u64,
+    pub lane: u32,
+    pub changed: bool,
+}
+
+impl Touch {
+    /// The lane, and the offset in the area.
+    #[inline(always)]
+    pub fn at(&self) -> (usize, usize) {
+        (self.lane as usize, split(self.address).1)
+    }
 }
 
 pub fn start_of(number: usize) -> u64 {

@@ -6,28 +6,13 @@ use std::mem;
 use kcc_ir::{AtomicOp, Order, Prim, Scope, Space, Type, cast};
 
 use super::Block;
-use crate::area::Area;
+use crate::area::{Area, Touch};
 use crate::code::{Step, Transfer};
 use crate::explain::{Attempt, Stray};
 use crate::finding::Ran;
 use crate::grid::Grid;
 use crate::memory::split;
-use crate::race::{Act, Stamp, Trouble};
-
-/// One thread's part in an access.
-#[derive(Clone, Copy)]
-pub struct Touch {
-    address: u64,
-    lane: u32,
-    changed: bool,
-}
-
-impl Touch {
-    #[inline(always)]
-    fn at(&self) -> (usize, usize) {
-        (self.lane as usize, split(self.address).1)
-    }
-}
+use crate::race::{Act, Stamp};
 
 /// Runs `$body` with `$size` as a constant.
 macro_rules! with_size {
@@ -58,10 +43,6 @@ fn area<'a>(globals: &'a mut [Area], own: &'a mut [Area], address: u64) -> Optio
     if number < globals.len() { globals.get_mut(number) } else { own.get_mut(number - globals.len()) }
 }
 
-fn same_area(a: &Touch, b: &Touch) -> bool {
-    split(a.address).0 == split(b.address).0
-}
-
 const CHECKED: &str = "the address was checked";
 
 impl Block {
@@ -82,17 +63,23 @@ impl Block {
         touches
     }
 
-    /// Checks accesses to one area, each of `count` values.
-    fn check_addresses(
+    /// Splits off the leading accesses that go to one area, each of `count` values, and checks them.
+    fn next_part<'t>(
         &mut self,
-        touches: &[Touch],
+        rest: &mut &'t mut [Touch],
         transfer: Transfer,
         count: usize,
         grid: &mut Grid,
-    ) -> Ran {
+    ) -> Ran<Option<&'t mut [Touch]>> {
+        let Some(&Touch { address: first, .. }) = rest.first() else { return Ok(None) };
+        let same_area = rest.iter().map(|touch| touch.address).take_while(|&next| split(next ^ first).0 == 0);
+        let (len, greatest, all_bits) =
+            same_area.fold((0, 0, 0), |(len, most, all), next| (len + 1, next.max(most), next | all));
+        let touches = rest.split_off_mut(..len).expect("they were counted");
+
         let bytes = count * transfer.ty.size() as usize;
         let writes = grid.code.places[transfer.place as usize].verb.may_write();
-        let area = area(&mut grid.globals, &mut self.areas, touches[0].address).map(|area| &*area);
+        let area = area(&mut grid.globals, &mut self.areas, first).map(|area| &*area);
         let stray = |offset: usize, low_bits: usize| match area {
             Some(area) if writes && area.space == Space::Constant => Some(Stray::Constant),
             Some(area) if offset + bytes <= area.len => {
@@ -101,11 +88,8 @@ impl Block {
             }
             _ => Some(Stray::Outside),
         };
-        let offsets = touches.iter().map(|touch| touch.at().1);
-        let (greatest, all_bits) =
-            offsets.fold((0, 0), |(most, all), offset| (offset.max(most), offset | all));
-        if stray(greatest, all_bits).is_none() {
-            return Ok(());
+        if stray(split(greatest).1, split(all_bits).1).is_none() {
+            return Ok(Some(touches));
         }
         let found = touches.iter().find_map(|touch| Some((touch, stray(touch.at().1, touch.at().1)?)));
         let (touch, stray) = found.expect("one of them is stray");
@@ -125,21 +109,23 @@ impl Block {
         act: impl Fn(bool) -> Act,
         grid: &mut Grid,
     ) -> Ran {
-        let area = area(&mut grid.globals, &mut self.areas, touches[0].address).expect(CHECKED);
-        let Some(shadow) = &mut area.shadow else { return Ok(()) };
-        let (now, bytes) = (grid.timeline.now(), transfer.ty.size() as usize);
-        let mut troubles: Vec<(&Touch, Trouble)> = Vec::new();
-        for touch in touches {
-            let access = (act(touch.changed), Stamp::new(now, touch.lane as usize, transfer.place));
+        let mut rest = touches;
+        while let Some(&Touch { address, .. }) = rest.first() {
+            let area = area(&mut grid.globals, &mut self.areas, address).expect(CHECKED);
+            let Some(shadow) = &mut area.shadow else { break };
+            let (now, bytes) = (grid.timeline.now(), transfer.ty.size() as usize);
+            let access =
+                |touch: &Touch| (act(touch.changed), Stamp::new(now, touch.lane as usize, transfer.place));
+            rest = &rest
+                [shadow.accept_simple(rest, access, bytes, self.ordering.window(grid.code.barriers_only))..];
+            let Some(touch) = rest.split_off_first() else { break };
             if let Err(trouble) =
-                shadow.access(access, (touch.address, bytes), &mut self.ordering, &grid.timeline)
+                shadow.access(access(touch), (touch.address, bytes), &mut self.ordering, &grid.timeline)
             {
-                troubles.push((touch, trouble));
+                grid.report(self.attempt(touch, transfer), trouble)?;
             }
         }
-        troubles
-            .into_iter()
-            .try_for_each(|(touch, trouble)| grid.report(self.attempt(touch, transfer), trouble))
+        Ok(())
     }
 
     pub(super) fn load(&mut self, step: &Step, transfer: Transfer, invariant: bool, grid: &mut Grid) -> Ran {
@@ -158,14 +144,15 @@ impl Block {
         if common.is_none() && touches.len() < self.registers.count() {
             step.results.iter().for_each(|&result| self.registers.set_each(result, |_, _| 0));
         }
-        let read = |bits: u64| if transfer.ty == Type::Bool { u64::from(bits != 0) } else { bits };
-        for part in touches.chunk_by_mut(same_area) {
-            self.check_addresses(part, transfer, step.results.len(), grid)?;
+        // Any byte but 0 is true.
+        let greatest = transfer.ty.wrap(u64::MAX);
+        let mut rest = &mut touches[..];
+        while let Some(part) = self.next_part(&mut rest, transfer, step.results.len(), grid)? {
             for (at, &result) in step.results.iter().enumerate() {
                 advance(part, at, transfer.ty);
                 let area = area(&mut grid.globals, &mut self.areas, part[0].address).expect(CHECKED);
                 with_size!(SIZE = transfer.ty, {
-                    let value = |touch: &Touch| read(area.read(touch.at().0, touch.at().1, SIZE));
+                    let value = |touch: &Touch| area.read(touch.at().0, touch.at().1, SIZE).min(greatest);
                     if common.is_some() {
                         self.registers.set(result, value(&part[0]));
                     } else {
@@ -195,8 +182,8 @@ impl Block {
 
     pub(super) fn store(&mut self, step: &Step, transfer: Transfer, grid: &mut Grid) -> Ran {
         let (mut touches, values) = (self.gather(step), &step.args[2..]);
-        for part in touches.chunk_by_mut(same_area) {
-            self.check_addresses(part, transfer, values.len(), grid)?;
+        let mut rest = &mut touches[..];
+        while let Some(part) = self.next_part(&mut rest, transfer, values.len(), grid)? {
             for (at, &value) in values.iter().enumerate() {
                 advance(part, at, transfer.ty);
                 self.registers.spread(value);
@@ -234,9 +221,9 @@ impl Block {
             self.registers.set_each(result, |_, _| 0);
             self.registers.take(result)
         });
-        let synchronises = grid.code.synchronises && grid.options.check;
-        for part in touches.chunk_by_mut(same_area) {
-            self.check_addresses(part, transfer, 1, grid)?;
+        let synchronises = !grid.code.barriers_only && grid.options.check;
+        let mut rest = &mut touches[..];
+        while let Some(part) = self.next_part(&mut rest, transfer, 1, grid)? {
             for touch in part {
                 let (lane, offset) = touch.at();
                 let operands =

@@ -10,7 +10,7 @@ mod sync;
 
 use kcc_ir::{Op, Position};
 
-use crate::area::{Area, start_of};
+use crate::area::{Area, Touch, start_of};
 use crate::code::{Action, Input, Step, Usage};
 use crate::finding::Ran;
 use crate::grid::{Grid, position};
@@ -70,7 +70,7 @@ pub struct Block {
     lap: Option<(usize, u64, usize)>,
     turn: u32,
     turns: usize,
-    touches: Vec<access::Touch>,
+    touches: Vec<Touch>,
 }
 
 impl Block {

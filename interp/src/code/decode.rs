@@ -16,7 +16,7 @@ const READING_COST: u32 = 1;
 pub fn decode(func: &Function) -> Code<'_> {
     let mut decoder = Decoder {
         func,
-        code: Code::default(),
+        code: Code { barriers_only: true, ..Code::default() },
         span: func.span,
         regs: vec![0; func.value_count()],
         births: Vec::new(),
@@ -213,12 +213,12 @@ impl<'a> Decoder<'a> {
             Op::Store(access) => Action::Store(transfer(Verb::Writes, access.align)),
             Op::Atomic(op, order, scope) => {
                 self.atomics += 1;
-                self.code.synchronises |= order != Order::Relaxed;
+                self.code.barriers_only &= order == Order::Relaxed;
                 let verb = if op == AtomicOp::Load { Verb::Polls } else { Verb::Updates };
                 Action::Atomic(transfer(verb, ty.size()), op, order, scope)
             }
             _ => {
-                self.code.synchronises |= matches!(inst.op, Op::Fence(_));
+                self.code.barriers_only &= !matches!(inst.op, Op::Fence(_) | Op::SyncWarp);
                 Action::Plain(&inst.op, ty)
             }
         }

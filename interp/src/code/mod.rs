@@ -76,6 +76,6 @@ pub struct Code<'a> {
     /// No step writes an input's register.
     pub inputs: Vec<(Reg, Input, Usage)>,
     pub places: Vec<Place>,
-    /// Whether there is a fence, a release or an acquire.
-    pub synchronises: bool,
+    /// Whether nothing but barriers orders the threads.
+    pub barriers_only: bool,
 }

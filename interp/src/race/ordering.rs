@@ -73,6 +73,17 @@ impl Knowledge {
     }
 }
 
+/// As much of an [`Ordering`] as barriers give.
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub start: Stamp,
+    /// From here on every access is the block's own.
+    pub turn: Stamp,
+    pub barrier: Stamp,
+    /// Whether there is no more to it.
+    pub is_whole: bool,
+}
+
 /// The ordering as one block sees it.
 #[derive(Default)]
 pub struct Ordering {
@@ -108,6 +119,12 @@ impl Ordering {
             self.turn = timeline.tick();
             timeline.turns.push((self.turn, self.block));
         }
+    }
+
+    #[inline(always)]
+    pub fn window(&self, barriers_only: bool) -> Window {
+        let [start, turn, barrier] = [self.start, self.turn, self.barrier].map(|time| Stamp::new(time, 0, 0));
+        Window { start, turn, barrier, is_whole: barriers_only && turn == start }
     }
 
     #[inline(always)]

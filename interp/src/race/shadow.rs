@@ -5,7 +5,8 @@
 //! one, but it never invents one.
 
 use super::Stamp;
-use super::ordering::{Ordering, Relation, Timeline};
+use super::ordering::{Ordering, Relation, Timeline, Window};
+use crate::area::Touch;
 use crate::memory::split;
 
 const PAGE: usize = 512;
@@ -66,17 +67,15 @@ struct Paged<T>(Vec<Option<Box<[T; PAGE]>>>);
 
 impl<T: Clone + Default> Paged<T> {
     #[inline(always)]
-    fn get(&self, index: usize) -> Option<&T> {
-        Some(&self.0.get(index / PAGE)?.as_ref()?[index % PAGE])
+    fn page(&mut self, number: usize) -> Option<&mut [T; PAGE]> {
+        self.0.get_mut(number)?.as_deref_mut()
     }
 
-    #[inline(always)]
     fn entry(&mut self, index: usize) -> Result<&mut T, Trouble> {
-        if self.get(index).is_none() {
+        if self.page(index / PAGE).is_none() {
             self.add_page(index / PAGE);
         }
-        let page = self.0.get_mut(index / PAGE).and_then(Option::as_mut);
-        page.map(|page| &mut page[index % PAGE]).ok_or(Trouble::OutOfMemory)
+        self.page(index / PAGE).map(|page| &mut page[index % PAGE]).ok_or(Trouble::OutOfMemory)
     }
 
     #[cold]
@@ -114,8 +113,50 @@ impl Shadow {
         Shadow { shift: cell.ilog2(), shared, cells: Paged::default(), rare: Paged::default() }
     }
 
-    /// Checks and records an access to `bytes` bytes.
+    /// Records the leading accesses that are plain and that barriers alone show to be safe, which nearly all
+    /// are, and returns how many there were. It does what [`Self::access`] would, several times as fast.
     #[inline(always)]
+    pub fn accept_simple(
+        &mut self,
+        touches: &[Touch],
+        access: impl Fn(&Touch) -> (Act, Stamp),
+        bytes: usize,
+        window: Window,
+    ) -> usize {
+        let (shift, shared) = (self.shift, self.shared);
+        let own_from = if shared { Stamp::NONE } else { window.turn };
+        let written_from = if shared { window.start } else { Stamp::NONE };
+        let mut done = 0;
+        while let Some(first) = touches.get(done).filter(|_| bytes >> shift == 1) {
+            let number = (first.at().1 >> shift) / PAGE;
+            let Some(page) = self.cells.page(number).filter(|_| self.rare.page(number).is_none()) else {
+                break;
+            };
+            for touch in touches[done..].iter().take_while(|touch| (touch.at().1 >> shift) / PAGE == number) {
+                let (cell, (act, stamp)) = (&mut page[(touch.at().1 >> shift) % PAGE], access(touch));
+                let is_before = |earlier: Stamp| {
+                    (earlier == Stamp::NONE)
+                        | (earlier >= own_from)
+                            & ((earlier < window.barrier) | (earlier.lane() == stamp.lane()))
+                };
+                let is_first_before = is_before(cell.reads[0]);
+                match act {
+                    _ if !is_before(cell.write) => return done,
+                    Act::Read if (cell.write >= written_from) & (is_first_before | window.is_whole) => {
+                        cell.reads[usize::from(!is_first_before)] = stamp;
+                    }
+                    Act::Write { changed: true } if is_first_before & is_before(cell.reads[1]) => {
+                        *cell = Cell { write: stamp, reads: [Stamp::NONE; 2] };
+                    }
+                    _ => return done,
+                }
+                done += 1;
+            }
+        }
+        done
+    }
+
+    /// Checks and records an access to `bytes` bytes.
     pub fn access(
         &mut self,
         (act, access): (Act, Stamp),
@@ -126,13 +167,10 @@ impl Shadow {
         let mut visit = Visit { access, address, shared: self.shared, ordering, timeline, trouble: Ok(()) };
         let first = split(address).1 >> self.shift;
         for index in first..first + (bytes >> self.shift) {
-            let cell = self.cells.entry(index)?;
-            let is_plain = matches!(act, Act::Read | Act::Write { .. });
-            if is_plain && self.rare.get(index).is_none() {
-                visit.cell(act, cell, &mut Rare::default());
-            } else {
-                visit.rare_cell(act, cell, self.rare.entry(index)?);
-            }
+            let is_usual =
+                matches!(act, Act::Read | Act::Write { .. }) && self.rare.page(index / PAGE).is_none();
+            let rare = if is_usual { &mut Rare::default() } else { self.rare.entry(index)? };
+            visit.cell(act, self.cells.entry(index)?, rare);
             visit.address += 1 << self.shift;
         }
         visit.trouble
@@ -140,8 +178,7 @@ impl Shadow {
 }
 
 impl Visit<'_> {
-    #[inline(never)]
-    fn rare_cell(&mut self, act: Act, cell: &mut Cell, rare: &mut Rare) {
+    fn cell(&mut self, act: Act, cell: &mut Cell, rare: &mut Rare) {
         use Act::*;
         let mut writes = cell.write.max(rare.update);
         match act {
@@ -177,15 +214,6 @@ impl Visit<'_> {
         }
     }
 
-    #[inline(always)]
-    fn cell(&mut self, act: Act, cell: &mut Cell, rare: &mut Rare) {
-        match act {
-            Act::Write { changed } => self.write(changed, cell, rare),
-            _ => self.read(cell, rare.update),
-        }
-    }
-
-    #[inline(always)]
     fn read(&mut self, cell: &mut Cell, update: Stamp) {
         self.check_written(cell, update);
         self.check_value(cell.write);
@@ -193,7 +221,6 @@ impl Visit<'_> {
         self.remember(&mut cell.reads);
     }
 
-    #[inline(always)]
     fn write(&mut self, changed: bool, cell: &mut Cell, rare: &mut Rare) {
         if !changed && !self.is_unwritten(cell, rare.update) {
             // Two stores of one value do not race, but this one races with a change.
@@ -210,7 +237,6 @@ impl Visit<'_> {
         *rare = Rare { invariant: rare.invariant, ..Rare::default() };
     }
 
-    #[inline(always)]
     fn relation(&self, earlier: Stamp) -> Relation {
         if earlier == Stamp::NONE {
             return Relation::Before;
@@ -218,19 +244,16 @@ impl Visit<'_> {
         self.ordering.relation(earlier, self.access.lane(), self.shared, self.timeline)
     }
 
-    #[inline(always)]
     fn is_unwritten(&self, cell: &Cell, update: Stamp) -> bool {
         self.shared && !self.ordering.is_since_start(cell.write.max(update))
     }
 
-    #[inline(always)]
     fn check_written(&mut self, cell: &Cell, update: Stamp) {
         if self.is_unwritten(cell, update) {
             self.trouble = Err(Trouble::Uninitialised);
         }
     }
 
-    #[inline(always)]
     fn check(&mut self, earlier: Stamp) {
         if self.relation(earlier) != Relation::Before {
             self.trouble = self.trouble.and(Err(Trouble::Race(earlier)));
@@ -238,7 +261,6 @@ impl Visit<'_> {
     }
 
     /// Checks a write whose value the thread may have stored or seen for itself.
-    #[inline(always)]
     fn check_value(&mut self, write: Stamp) {
         if self.relation(write) != Relation::Before
             && !self.ordering.is_vouched(self.address, write, self.access.lane(), self.timeline)
@@ -247,7 +269,6 @@ impl Visit<'_> {
         }
     }
 
-    #[inline(always)]
     fn vouch(&mut self, write: Stamp) {
         if self.relation(write) != Relation::Before {
             self.ordering.vouch(self.address, write, self.access);
@@ -255,7 +276,6 @@ impl Visit<'_> {
     }
 
     /// Takes the place of whichever access is nearer, or comes before this one.
-    #[inline(always)]
     fn remember(&self, pair: &mut [Stamp; 2]) {
         let first = self.relation(pair[0]);
         let replace_first = first == Relation::Before || first < self.relation(pair[1]);
