@@ -1,0 +1,131 @@
+//! Gives each iteration of a band a group of threads, which share its inner loops: row sums, sparse rows, and
+//! several passes over one row.
+
+use itertools::Itertools;
+use kcc_ir::Axis::{X, Y};
+
+use super::band::{Band, TINY, Tiling, assemble};
+use super::either;
+use super::grid::{self, THREADS};
+use super::pattern::{cost, lanes};
+use crate::Tag;
+use crate::analysis::{accesses, vars};
+use crate::context::Context;
+use crate::emit::is_on_host;
+use crate::tree::{Body, Expr, Frame, Head, Loop, Stmt, Tree, Var, inside, locate};
+
+/// The threads for a row whose length is data, such as a sparse matrix's.
+const SPARSE: i64 = 8;
+const WARP: i64 = 32;
+/// Rows this long get a whole block each.
+const LONG: i64 = 1024;
+/// Fewer rows than this do not fill a device, so long ones are cut into pieces.
+const FEW_ROWS: i64 = 256;
+const PIECE: i64 = 1 << 14;
+
+/// The loops in a body to give to neighbouring threads, each with its cost. None is inside another.
+fn inner_loops(cx: &mut Context, body: &[Stmt], path: &[Frame]) -> Vec<(Head, f64)> {
+    let mut found = Vec::new();
+    for stmt in body {
+        let parts = stmt.frames().into_iter().zip(stmt.bodies());
+        let deeper =
+            parts.flat_map(|(frame, inner)| inner_loops(cx, inner, &[path, &[frame]].concat())).collect_vec();
+        let is_long = |nest: &&Loop| {
+            nest.head.fill.is_none() && nest.head.count().as_int().is_none_or(|count| count > 2 * TINY)
+        };
+        let own = stmt.as_loop().filter(is_long).filter(|nest| cx.is_parallel(nest, path));
+        match own.map(|nest| (nest.head.clone(), cost(cx, &accesses(stmt.alone(), path), nest.head.var))) {
+            Some(own) if deeper.is_empty() || own.1 < deeper.iter().map(|each| each.1).sum() => {
+                found.push(own)
+            }
+            _ => found.extend(deeper),
+        }
+    }
+    found
+}
+
+/// Whether neighbouring threads are better spent on the inner loops than on the band.
+pub fn suit(cx: &Context, band: &Band, path: &[Frame]) -> bool {
+    let within = band.frames(path);
+    let (inner, all) = (inner_loops(&mut cx.clone(), &band.body, &within), accesses(&band.body, &within));
+    let inside = |head: &Head| {
+        all.iter().filter(|access| access.heads().any(|each| each.var == head.var)).cloned().collect_vec()
+    };
+    let shared = inner.iter().flat_map(|each| inside(&each.0)).collect_vec();
+    let total: f64 = inner.iter().map(|each| each.1).sum();
+    !inner.is_empty() && band.heads.iter().all(|head| total < cost(cx, &shared, head.var))
+}
+
+/// The length of the body's only long loop, if that is parallel and the host knows it.
+pub fn lone_length(cx: &Context, band: &Band, path: &[Frame]) -> Option<Expr> {
+    let nest = band.body.iter().filter(|stmt| !crate::map::is_short(stmt)).exactly_one().ok()?.as_loop()?;
+    let is_known = is_fixed(&nest.head, path) && nest.body.iter().all(crate::map::is_short);
+    (is_known && cx.clone().is_parallel(nest, &band.frames(path))).then(|| nest.head.count())
+}
+
+fn is_fixed(head: &Head, path: &[Frame]) -> bool {
+    [&head.lo, &head.hi]
+        .into_iter()
+        .all(|limit| is_on_host(limit) && limit.vars().all(|var| vars(path).contains(&var)))
+}
+
+/// Gives each piece of the loop that [`lone_length`] found to a block of its own.
+pub fn cut_into_blocks(cx: &mut Context, band: &mut Band, path: &[Frame], piece: i64) {
+    let within = band.frames(path);
+    for stmt in band.body.iter_mut().filter(|stmt| !crate::map::is_short(stmt)) {
+        let Loop { head, mut body } = stmt.clone().into_loop();
+        cx.is_parallel(&Loop { head: head.clone(), body: body.clone() }, &within);
+        let tiling = Tiling::of(cx, &head, &mut body, &within, Tag::Block(Y), &[(piece, Tag::Serial)]);
+        *stmt = assemble(vec![tiling], Vec::new(), body).remove(0);
+    }
+}
+
+pub fn spread(cx: &mut Context, mut band: Band, path: &[Frame]) -> Body {
+    band.collapse_to(cx, 1);
+    let inner = inner_loops(cx, &band.body, &band.frames(path));
+    let known = inner.iter().filter(|each| is_fixed(&each.0, path)).map(|each| each.0.count());
+    let Some(length) = known.reduce(|a, b| a.greatest(b)) else {
+        let is_sparse = inner.iter().any(|each| each.0.count().loads);
+        return groups(cx, band, path, if is_sparse { SPARSE } else { WARP });
+    };
+    let few = lone_length(cx, &band, path)
+        .map_or(false.into(), |length| band.count().lt(FEW_ROWS).and(Expr::from(PIECE).lt(length)));
+    let cut = |cx: &mut Context, mut band: Band| {
+        cut_into_blocks(cx, &mut band, path, PIECE);
+        groups(cx, band, path, THREADS)
+    };
+    let short = |cx: &mut Context, band| {
+        let alone = |cx: &mut Context, band| vec![grid::one_thread_each(cx, band, path)];
+        either(cx, length.le(2 * TINY), band, alone, |cx, band| groups(cx, band, path, WARP))
+    };
+    either(cx, few, band, cut, |cx, band| {
+        either(cx, length.lt(LONG), band, short, |cx, band| groups(cx, band, path, THREADS))
+    })
+}
+
+/// Gives each row this many threads.
+fn groups(cx: &mut Context, mut band: Band, path: &[Frame], threads: i64) -> Body {
+    let within = band.frames(path);
+    let chosen: Vec<Var> = match band.body.loops().find(|nest| nest.head.tag.is_block()) {
+        Some(piece) => piece.only_inner().iter().map(|nest| nest.head.var).collect(),
+        None => inner_loops(cx, &band.body, &within).into_iter().map(|each| each.0.var).collect(),
+    };
+    for var in chosen {
+        let (list, at, path) = locate(&mut band.body, &within, var);
+        list[at] = share(cx, list[at].clone().into_loop(), &path, threads);
+    }
+    let parts = [(THREADS / threads, Tag::Thread(Y))];
+    let tiling = band.tile_last(cx, path, Tag::Block(X), &parts[..usize::from(threads < THREADS)]);
+    grid::finish(vec![tiling], band)
+}
+
+fn share(cx: &mut Context, nest: Loop, path: &[Frame], threads: i64) -> Stmt {
+    let Loop { head, mut body } = nest;
+    let all = accesses(&body, &inside(path, &head));
+    let is_light = body.iter().all(crate::map::is_short) && all.len() <= 24;
+    let lanes = if is_light && threads == THREADS { lanes(cx, &all, head.var).min(8) } else { 1 };
+    let rounds = if is_light && threads >= WARP { (4 / lanes).max(1) } else { 1 };
+    let parts = [(rounds, Tag::Ilp), (threads, Tag::Thread(X)), (lanes, Tag::Vector)];
+    let tiling = Tiling::of(cx, &head, &mut body, path, Tag::Serial, &parts);
+    assemble(vec![tiling], Vec::new(), body).remove(0)
+}

@@ -1,0 +1,13 @@
+//! The rewrites that schedule steps, the automatic scheduler and the mapping are made of.
+
+mod distribute;
+mod footprint;
+mod forward;
+mod localise;
+mod tile;
+
+pub use distribute::{Entry, Sink, distribute, duplicate, expand, guard_each, rectangular};
+pub use footprint::Footprint;
+pub use forward::{forward, loosen};
+pub use localise::{Depth, localise};
+pub use tile::{collapse, digits, split};

@@ -1,0 +1,94 @@
+//! What the front end hands over.
+
+use std::sync::Arc;
+
+use kcc_ir::{Builder, Function, Op, Space, Span, Step, Type, Value, ValueType};
+
+pub(crate) const STRIDE: &str = "kcc.stride";
+pub(crate) const TEMPORARY: &str = "kcc.temporary";
+
+/// A loop kernel, lowered to one function that runs it in order.
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// The name in the source.
+    pub name: String,
+    pub doc: String,
+    pub function: Function,
+    pub arrays: Vec<SourceArray>,
+    /// What the launcher must check of the arguments.
+    pub checks: Vec<Step>,
+    /// Names for the function's parameters, such as the extent `n`.
+    pub names: Vec<(Value, String)>,
+    /// Pairs of the function's values that `checks` make equal: an array's extent and its annotation.
+    pub equal: Vec<(Value, Value)>,
+    /// How the extents of arrays that a launch leaves out follow from their annotations.
+    pub extents: Vec<(u32, kcc_ir::Expr)>,
+    pub warp_size: u32,
+    /// The arrays, by position in `arrays`, whose shape follows from the indices that reach them.
+    pub unshaped: Vec<usize>,
+}
+
+/// An array parameter or a temporary.
+///
+/// Its strides are opaque values, so that an address, however many views it went through, can be taken apart
+/// again into one index for each axis.
+#[derive(Clone, Debug)]
+pub struct SourceArray {
+    pub name: String,
+    pub span: Span,
+    pub element: ValueType,
+    pub data: Value,
+    pub extents: Vec<Value>,
+    /// In elements.
+    pub strides: Vec<Value>,
+    /// Whether a temporary starts as zeros.
+    pub zeroed: bool,
+}
+
+impl SourceArray {
+    /// Describes a parameter. The body must index it with the strides of the result.
+    pub fn parameter(
+        b: &mut Builder,
+        name: &str,
+        element: ValueType,
+        data: Value,
+        extents: &[Value],
+        strides: &[Value],
+    ) -> SourceArray {
+        let hide = |&stride: &Value| b.emit(Op::Extern(STRIDE.into()), &[stride], &[Type::I64])[0];
+        let strides = strides.iter().map(hide).collect();
+        SourceArray {
+            name: name.into(),
+            span: b.span,
+            element,
+            data,
+            extents: extents.into(),
+            strides,
+            zeroed: false,
+        }
+    }
+
+    /// Makes a temporary at this point of the function. No extent may be negative.
+    pub fn temporary(
+        b: &mut Builder,
+        name: &str,
+        element: ValueType,
+        extents: &[Value],
+        zeroed: bool,
+    ) -> SourceArray {
+        let data = b.emit(Op::Extern(TEMPORARY.into()), extents, &[Type::Ptr(Space::Global)])[0];
+        let mut strides = vec![b.i64(1); extents.len()];
+        for axis in (1..extents.len()).rev() {
+            strides[axis - 1] = b.binary(kcc_ir::Prim::Mul, strides[axis], extents[axis]);
+        }
+        SourceArray { zeroed, ..SourceArray::parameter(b, name, element, data, extents, &strides) }
+    }
+}
+
+/// The name for the loops that mark a call which a schedule tabulates.
+///
+/// The front end wraps such a call in one `range(k, k + 1)` loop for each integer argument `k`, passes the loop's
+/// variable in its place, and carries the result out.
+pub fn tabulated_call(function: &str) -> Arc<str> {
+    format!("{function}()").into()
+}
