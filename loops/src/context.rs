@@ -29,7 +29,6 @@ pub enum Role {
 #[derive(Clone, Debug)]
 pub struct Array {
     pub name: Rc<str>,
-    pub span: Span,
     pub role: Role,
     pub element: ValueType,
     /// They depend on no loop, and none is negative.
@@ -46,9 +45,9 @@ pub struct Array {
 }
 
 impl Array {
-    pub fn new(name: &str, span: Span, role: Role, element: ValueType) -> Array {
+    pub fn new(name: &str, role: Role, element: ValueType) -> Array {
         let (extents, strides, pinned, scope, fortran, pad) = Default::default();
-        Array { name: name.into(), span, role, element, extents, strides, pinned, scope, fortran, pad }
+        Array { name: name.into(), role, element, extents, strides, pinned, scope, fortran, pad }
     }
 
     pub fn is_variable(&self) -> bool {
@@ -141,7 +140,7 @@ pub struct Context {
 
 impl Context {
     pub fn new() -> Context {
-        let outside = |name| Array::new(name, Span::default(), Role::Outside, ValueType::Scalar(Type::U8));
+        let outside = |name| Array::new(name, Role::Outside, ValueType::Scalar(Type::U8));
         Context {
             arrays: vec![outside("an array chosen at run time"), outside("the output")],
             var_names: Vec::new(),
@@ -194,19 +193,15 @@ impl Context {
 
     /// Declares a variable that holds a value; gives its place.
     pub fn hold(&mut self, value: &Expr, span: Span, out: &mut Body) -> Expr {
-        let place = self.scalar(value.ty, span);
+        let place = self.scalar(value.ty);
         out.push(Stmt::store(&place, value, Mode::Declare, span));
         place
     }
 
     /// The place of a new variable, which has yet to be declared.
-    pub fn scalar(&mut self, ty: Type, span: Span) -> Expr {
-        let array = self.add(Array::new(
-            &format!("t{}", self.arrays.len()),
-            span,
-            Role::Scalar,
-            ValueType::Scalar(ty),
-        ));
+    pub fn scalar(&mut self, ty: Type) -> Expr {
+        let array =
+            self.add(Array::new(&format!("t{}", self.arrays.len()), Role::Scalar, ValueType::Scalar(ty)));
         Expr::element(array, ty, Vec::new())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kcc_ir::{Builder, Function, Op, Space, Span, Step, Type, Value, ValueType};
+use kcc_ir::{Builder, Function, Op, Space, Step, Type, Value, ValueType};
 
 pub(crate) const STRIDE: &str = "kcc.stride";
 pub(crate) const TEMPORARY: &str = "kcc.temporary";
@@ -35,7 +35,6 @@ pub struct Source {
 #[derive(Clone, Debug)]
 pub struct SourceArray {
     pub name: String,
-    pub span: Span,
     pub element: ValueType,
     pub data: Value,
     pub extents: Vec<Value>,
@@ -57,15 +56,7 @@ impl SourceArray {
     ) -> SourceArray {
         let hide = |&stride: &Value| b.emit(Op::Extern(STRIDE.into()), &[stride], &[Type::I64])[0];
         let strides = strides.iter().map(hide).collect();
-        SourceArray {
-            name: name.into(),
-            span: b.span,
-            element,
-            data,
-            extents: extents.into(),
-            strides,
-            zeroed: false,
-        }
+        SourceArray { name: name.into(), element, data, extents: extents.into(), strides, zeroed: false }
     }
 
     /// Makes a temporary at this point of the function. No extent may be negative.

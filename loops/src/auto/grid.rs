@@ -4,6 +4,7 @@ use itertools::Itertools;
 use kcc_ir::Axis::{X, Y, Z};
 
 use super::band::{Band, assemble};
+use super::histogram::Histogram;
 use super::pattern::{Step, cost, lanes, step};
 use super::{either, rows, tagged};
 use crate::analysis::{Access, accesses};
@@ -13,13 +14,12 @@ use crate::{Scope, Tag};
 
 pub const THREADS: i64 = 256;
 /// Fewer threads than this leave much of a device idle.
-pub const ENOUGH: i64 = 1 << 15;
+const ENOUGH: i64 = 1 << 17;
 /// The side of a transposed tile, and how many of its rows the block has threads for.
 const TILE: [i64; 2] = [32, 8];
 
-pub fn spread(cx: &mut Context, mut band: Band, path: &[Frame]) -> Body {
+pub fn spread(cx: &mut Context, band: Band, path: &[Frame]) -> Body {
     let all = accesses(&band.body, &band.frames(path));
-    order(cx, &mut band, &all);
     if band.reduces {
         return reduction(cx, band, &all, path);
     }
@@ -29,9 +29,12 @@ pub fn spread(cx: &mut Context, mut band: Band, path: &[Frame]) -> Body {
     let plain = |cx: &mut Context, band| vec![one_thread_each(cx, band, path)];
     match rows::lone_length(cx, &band, path).filter(|_| band.heads.len() == 1) {
         Some(length) => {
-            let starves = band.count().lt(ENOUGH).and(crate::tree::Expr::from(4 * THREADS).le(length));
+            // Where no access needs both loops, the work is arithmetic, and longer pieces save atomic updates.
+            let streams = all.iter().any(|access| access.place.vars().unique().count() > 1);
+            let piece = if streams { THREADS } else { 8 * THREADS };
+            let starves = band.count().lt(ENOUGH).and(crate::tree::Expr::from(4 * piece).le(length));
             let deep = |cx: &mut Context, mut band: Band| {
-                rows::cut_into_blocks(cx, &mut band, path, THREADS);
+                rows::cut_into_blocks(cx, &mut band, path, piece);
                 plain(cx, band)
             };
             either(cx, starves, band, deep, plain)
@@ -41,7 +44,8 @@ pub fn spread(cx: &mut Context, mut band: Band, path: &[Frame]) -> Body {
 }
 
 /// Puts last the loop that is best for neighbouring threads.
-fn order(cx: &Context, band: &mut Band, all: &[Access]) {
+pub fn order(cx: &Context, band: &mut Band, path: &[Frame]) {
+    let all = &accesses(&band.body, &band.frames(path));
     let costs = band.heads.iter().map(|head| cost(cx, all, head.var)).collect_vec();
     let best = (0..costs.len()).rev().min_by(|&a, &b| costs[a].total_cmp(&costs[b])).unwrap_or(0);
     band.heads[best..].rotate_left(1);
@@ -53,8 +57,7 @@ fn width(head: &Head, most: i64) -> i64 {
 }
 
 pub fn one_thread_each(cx: &mut Context, mut band: Band, path: &[Frame]) -> Stmt {
-    let all = accesses(&band.body, &band.frames(path));
-    order(cx, &mut band, &all);
+    order(cx, &mut band, path);
     band.collapse_to(cx, 3);
     let across = width(&band.heads[band.heads.len() - 1], if band.heads.len() == 1 { THREADS } else { 64 });
     let mut tilings = vec![band.tile_last(cx, path, Tag::Block(X), &[(across, Tag::Thread(X))])];
@@ -116,6 +119,17 @@ fn reduction(cx: &mut Context, mut band: Band, all: &[Access], path: &[Frame]) -
     let is_light = band.body.iter().all(crate::map::is_short) && all.len() <= 24;
     let (rounds, lanes) = if is_light { ((32 / lanes).min(8), lanes) } else { (1, 1) };
     let parts = [(rounds, Tag::Ilp), (THREADS, Tag::Thread(X)), (lanes, Tag::Vector)];
-    let tiling = band.tile_last(cx, path, Tag::Block(X), &parts);
-    finish(vec![tiling], band)
+    let direct = |cx: &mut Context, mut band: Band| {
+        finish(vec![band.tile_last(cx, path, Tag::Block(X), &parts)], band)
+    };
+    match Histogram::find(cx, &band, all).filter(|_| is_light) {
+        Some(found) => either(
+            cx,
+            found.condition(cx, &band),
+            band,
+            |cx, band| found.spread(cx, band, path, lanes),
+            direct,
+        ),
+        None => direct(cx, band),
+    }
 }

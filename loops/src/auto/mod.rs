@@ -5,10 +5,13 @@
 //! statements that do not need it, or runs on the host.
 
 mod band;
+mod contraction;
 mod fusion;
 mod grid;
+mod histogram;
 mod pattern;
 mod rows;
+mod scan;
 
 use itertools::Itertools;
 
@@ -87,15 +90,26 @@ impl Scheduler<'_> {
             return self.body(changed, path);
         }
         if !self.holds_work(&nest, path) {
+            if self.ambition == Ambition::Full
+                && let Some(scanned) = scan::spread(self.cx, &nest, path)
+            {
+                return scanned;
+            }
             return vec![nest.into()];
         }
         let body = self.body(nest.body, &inside(path, &nest.head));
         vec![nest.head.around(body)]
     }
 
-    fn band(&mut self, band: Band, path: &[Frame]) -> Body {
+    fn band(&mut self, mut band: Band, path: &[Frame]) -> Body {
         if self.ambition == Ambition::Plain {
             return vec![grid::one_thread_each(self.cx, band, path)];
+        }
+        grid::order(self.cx, &mut band, path);
+        if !band.reduces
+            && let Some(tiled) = contraction::spread(self.cx, &band, path)
+        {
+            return tiled;
         }
         if rows::suit(self.cx, &band, path) {
             return rows::spread(self.cx, band, path);

@@ -1,8 +1,10 @@
 //! What threads do together: barriers, reductions across a block, and atomic updates.
 
-use kcc_ir::{AtomicOp, Axis, Barrier, Const, Op, Order, Prim, Scope, Shuffle, Space, Type, Value};
+use itertools::Itertools;
+use kcc_ir::{Alloc, AtomicOp, Axis, Barrier, Const, Op, Order, Prim, Scope, Shuffle, Space, Type, Value};
 
 use super::launch::Emitter;
+use crate::map::identity;
 use crate::tree::Expr;
 
 /// A thread's number among those that differ along some axes, and how many they are.
@@ -18,6 +20,58 @@ impl Emitter<'_> {
         self.b.emit(Op::Barrier(Barrier::Plain), &[], &[]);
     }
 
+    fn shuffle(&mut self, how: Shuffle, value: Value, distance: i64) -> Value {
+        let everyone = self.b.constant(Const { ty: Type::U64, bits: u64::MAX });
+        let args =
+            [everyone, value, self.b.int(Type::I32, distance), self.b.int(Type::I32, self.warp_size.into())];
+        self.b.emit(Op::Shuffle(how), &args, &[self.b.ty(value)])[0]
+    }
+
+    /// Reduces over the threads before this one.
+    pub fn scan(&mut self, mut value: Value, op: Prim) -> Value {
+        let (ty, lanes, thread) =
+            (self.b.ty(value), i64::from(self.warp_size), Expr::thread(Axis::X, self.block));
+        let (lane, warp, warps) =
+            (thread.modulo(lanes), thread.floor_div(lanes), i64::from(self.block[0]) / lanes);
+        let prefixed = |this: &mut Self, exists: Expr, earlier: Value, value: Value| {
+            let (exists, both) = (this.evaluate(&exists), this.b.binary(op, earlier, value));
+            this.b.select(exists, both, value)
+        };
+        for distance in (0..lanes.ilog2()).map(|step| 1 << step) {
+            let earlier = self.shuffle(Shuffle::Up, value, distance);
+            value = prefixed(self, Expr::from(distance).le(&lane), earlier, value);
+        }
+        let alloc = self.partials(ty, warps);
+        let (is_last, own) = (self.evaluate(&lane.equals(lanes - 1)), self.partial(alloc, ty, &warp));
+        self.b.store(is_last, own, value);
+        self.barrier();
+        let (earlier, nothing) = (self.shuffle(Shuffle::Up, value, 1), self.evaluate(&identity(op, ty)));
+        value = prefixed(self, Expr::from(0).lt(&lane), earlier, nothing);
+        for other in (0..warps - 1).rev() {
+            let (always, pointer) = (self.b.bool(true), self.partial(alloc, ty, &other.into()));
+            let earlier = self.b.load(always, pointer, ty);
+            value = prefixed(self, Expr::from(other).lt(&warp), earlier, value);
+        }
+        self.release_partials();
+        value
+    }
+
+    fn partials(&mut self, ty: Type, count: i64) -> Alloc {
+        self.alloc("partials", Space::Shared, count as u64 * u64::from(ty.size()), ty.size())
+    }
+
+    fn partial(&mut self, alloc: Alloc, ty: Type, index: &Expr) -> Value {
+        let (base, term) = (self.address_of(alloc), (self.evaluate(index), self.b.i64(1)));
+        self.b.element(base, &[term], ty.size(), 0)
+    }
+
+    /// A loop's next iteration writes them again.
+    fn release_partials(&mut self) {
+        if self.repeats > 0 {
+            self.barrier();
+        }
+    }
+
     /// Reduces over the threads that differ only along the axes. Each of them gets the same bits.
     pub fn combine(&mut self, mut value: Value, op: Prim, axes: [bool; 3]) -> Value {
         let ((member, members), (group, groups)) =
@@ -30,15 +84,9 @@ impl Emitter<'_> {
                 .product::<u32>()
                 .trailing_zeros()
                 .min(self.warp_size.ilog2());
-        let (ty, everyone) = (self.b.ty(value), self.b.constant(Const { ty: Type::U64, bits: u64::MAX }));
+        let ty = self.b.ty(value);
         for step in 0..i64::ilog2(lanes) {
-            let args = [
-                everyone,
-                value,
-                self.b.int(Type::I32, 1 << step),
-                self.b.int(Type::I32, self.warp_size.into()),
-            ];
-            let other = self.b.emit(Op::Shuffle(Shuffle::Xor), &args, &[ty])[0];
+            let other = self.shuffle(Shuffle::Xor, value, 1 << step);
             value = self.b.binary(op, value, other);
         }
         let runs = members / lanes;
@@ -46,13 +94,8 @@ impl Emitter<'_> {
             return value;
         }
 
-        let alloc =
-            self.alloc("partials", Space::Shared, (runs * groups) as u64 * u64::from(ty.size()), ty.size());
-        let (base, always, one) = (self.address_of(alloc), self.b.bool(true), self.b.i64(1));
-        let slot = |this: &mut Self, run: Expr| {
-            let index = this.evaluate(&(run * groups + &group));
-            this.b.element(base, &[(index, one)], ty.size(), 0)
-        };
+        let (alloc, always) = (self.partials(ty, runs * groups), self.b.bool(true));
+        let slot = |this: &mut Self, run: Expr| this.partial(alloc, ty, &(run * groups + &group));
         let (leads, own) =
             (self.evaluate(&member.modulo(lanes).equals(0)), slot(self, member.floor_div(lanes)));
         self.b.store(leads, own, value);
@@ -63,10 +106,8 @@ impl Emitter<'_> {
                 self.b.load(always, pointer, ty)
             })
             .collect();
-        if self.repeats > 0 {
-            self.barrier();
-        }
-        itertools::Itertools::tree_reduce(parts.into_iter(), |a, b| self.b.binary(op, a, b)).unwrap_or(value)
+        self.release_partials();
+        parts.into_iter().tree_reduce(|a, b| self.b.binary(op, a, b)).unwrap_or(value)
     }
 
     /// `[guard, pointer, operand]`, on a place of this type.

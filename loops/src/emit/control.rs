@@ -83,9 +83,9 @@ impl Emitter<'_> {
                     self.store(place, value, Mode::Assign);
                 }
             }
-            What::Combine { partial, op, axes } => {
+            What::Combine { partial, op, axes, exclusive } => {
                 let own = self.evaluate(partial);
-                let total = self.combine(own, *op, *axes);
+                let total = if *exclusive { self.scan(own, *op) } else { self.combine(own, *op, *axes) };
                 self.store(partial, total, Mode::Assign);
             }
             What::Break(_) | What::Fetch { .. } | What::Launch { .. } => {

@@ -68,7 +68,7 @@ impl Lifter<'_> {
                 _ => None,
             };
             let role = slot.map_or(Role::Temporary, Role::Param);
-            let id = self.cx.add(Array::new(&array.name, array.span, role, array.element.clone()));
+            let id = self.cx.add(Array::new(&array.name, role, array.element.clone()));
             if let Some(slot) = slot {
                 let kind = &self.func.signature.params[slots[slot as usize].param].kind;
                 self.cx[id].fortran = matches!(kind, ParamKind::Array(array) if array.layout == Layout::F);
@@ -231,7 +231,7 @@ impl Lifter<'_> {
         let word = Type::int(8 * data.align.min(8), false);
         let element =
             if data.align > 8 { ValueType::Vec(word, data.align / 8) } else { ValueType::Scalar(word) };
-        let id = self.cx.add(Array { extents, ..Array::new(&data.name, data.span, role, element) });
+        let id = self.cx.add(Array { extents, ..Array::new(&data.name, role, element) });
         if role == Role::Temporary {
             self.push(What::Allocate(id));
         }

@@ -15,8 +15,9 @@ mod stage;
 
 use rustc_hash::FxHashMap;
 
-pub use barriers::needs_every_thread;
+pub use barriers::{barrier, needs_every_thread};
 pub use launches::is_short;
+pub use reduce::{identity, is_identity};
 
 use crate::Tag;
 use crate::analysis::Updates;

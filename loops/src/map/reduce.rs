@@ -45,6 +45,12 @@ pub fn identity(op: Prim, ty: Type) -> Expr {
     constant.into()
 }
 
+pub fn is_identity(op: Prim, value: &Expr) -> Expr {
+    let ty = value.ty;
+    let bits = if ty.is_float() { Type::int(ty.bits(), false) } else { ty };
+    value.bitcast(bits).equals(identity(op, ty).bitcast(bits))
+}
+
 /// Updates that can share one variable.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Reduction {
@@ -135,12 +141,10 @@ fn redirect(cx: &mut Context, reduction: &Reduction, stmt: &mut Stmt, before: &m
         }
     });
     let combine = (*axes != [false; 3])
-        .then(|| What::Combine { partial: partial.clone(), op: *op, axes: *axes }.at(span));
+        .then(|| What::Combine { partial: partial.clone(), op: *op, axes: *axes, exclusive: false }.at(span));
     // If no iteration reached the update, its place may not exist.
-    let bits =
-        |value: &Expr| if ty.is_float() { value.bitcast(Type::int(ty.bits(), false)) } else { value.clone() };
     let exists = place.indices().is_some_and(<[Expr]>::is_empty);
-    let changed = if exists { true.into() } else { bits(&partial).binary(Prim::Ne, bits(&nothing)) };
+    let changed = if exists { true.into() } else { !&is_identity(*op, &partial) };
     combine
         .into_iter()
         .chain(Stmt::when(changed, vec![Stmt::store(place, &partial, Mode::Update(*op), span)]))

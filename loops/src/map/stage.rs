@@ -394,13 +394,13 @@ impl Stager<'_> {
     }
 
     fn buffer(&mut self, cluster: &Cluster, extents: Vec<Expr>) -> Result<ArrayId> {
-        let Staging { what, fortran, pad, span, .. } = self.staging;
+        let Staging { what, fortran, pad, .. } = self.staging;
         let element = match what {
             Staged::Array(array) => self.cx[*array].element.clone(),
             Staged::Calls(_) => ValueType::Scalar(cluster.reads[0].node.ty),
         };
         let array =
-            Array::new(&format!("{}_tile", name_of(self.cx, what)), *span, Role::Placed(self.scope), element);
+            Array::new(&format!("{}_tile", name_of(self.cx, what)), Role::Placed(self.scope), element);
         let array = Array { extents, fortran: *fortran, pad: *pad, ..array };
         let limit = [MAX_PRIVATE, kcc_ir::MAX_STATIC_SHARED, u64::MAX][self.scope as usize];
         if array.bytes().unwrap_or(u64::MAX) > limit {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Footprint;
 use crate::Scope;
 use crate::analysis::{Access, Order, Question, Sign, Updates, Use, accesses, vars};
-use crate::context::Context;
+use crate::context::{Context, Role};
 use crate::tree::{ArrayId, Body, Frame, Loop, Stmt, Tree, What, inside};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +25,9 @@ pub fn localise(cx: &mut Context, body: &mut Body, path: &[Frame], depth: Depth)
         body.iter().filter(|stmt| matches!(stmt.what, What::Allocate(_))).cloned().collect_vec();
     for allocation in allocations {
         let array = allocation.declares().expect("an allocation");
-        let stays = cx[array].pinned || (depth == Depth::Furthest && cx[array].scope == Some(Scope::Global));
+        let stays = cx[array].pinned
+            || cx[array].role != Role::Temporary
+            || (depth == Depth::Furthest && cx[array].scope == Some(Scope::Global));
         if !stays && (Mover { cx, allocation, array, depth }).push_down(body, path) {
             body.retain(|stmt| stmt.declares() != Some(array));
         }

@@ -54,6 +54,8 @@ pub enum What {
         partial: Expr,
         op: Prim,
         axes: [bool; 3],
+        /// Only of the threads before this one. Then the block is a row of whole warps.
+        exclusive: bool,
     },
 }
 
