@@ -1,6 +1,6 @@
 """The smallest useful kernel: y = a * x + y.
 
-kcc run examples/saxpy.k --grid 4 --block 256 a=2 x=arange:f32[1000] y=ones:f32[1000]
+kcc run examples/saxpy.k --grid 4 --block 256 a=2 'x=arange:f32[1000]' 'y=ones:f32[1000]'
 """
 
 

@@ -26,9 +26,14 @@ impl Jit {
         &self.compiled
     }
 
-    /// A kernel, by its name or an instance's symbol, with the code that this launch of it needs.
+    /// A kernel, by its name or an instance's symbol.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        Ok(self.program.kernel(name)?)
+    }
+
+    /// As [`Jit::kernel`], with the code that this launch of it needs.
     pub fn prepare(&self, name: &str, shape: Shape, args: &[Arg]) -> Result<Kernel> {
-        let kernel = self.program.kernel(name)?;
+        let kernel = self.kernel(name)?;
         let missing = kernel.missing_entries(shape, args)?;
         if !missing.is_empty() {
             let image = self.compiled.cached_image(Some(&missing))?;

@@ -18,6 +18,8 @@ pub struct Options {
     pub defines: Vec<(String, String)>,
     /// `-I DIR`.
     pub include_dirs: Vec<PathBuf>,
+    /// Source files that are read in place of the disk's.
+    pub files: Vec<kcc_frontend::GivenFile>,
     /// `--schedule NAME`.
     pub schedule: Option<String>,
     /// `--unchecked`.
@@ -80,6 +82,7 @@ impl Compiler {
         let front = kcc_frontend::Options {
             defines: options.defines.clone(),
             include_dirs: options.include_dirs.clone(),
+            files: options.files.clone(),
             target: target.to_string(),
             warp_size: target.warp_size(),
             unchecked: options.unchecked,

@@ -1,7 +1,7 @@
 //! Arguments, and checking them against a kernel's parameters.
 
 use half::{bf16, f16};
-use kcc_ir::{ArrayType, Const, Layout, Param, ParamKind, Type, ValueType, cast};
+use kcc_ir::{ArrayType, Const, Layout, Param, ParamKind, Plan, Type, ValueType, cast};
 
 use crate::backend::little_endian;
 use crate::buffer::bytes_of;
@@ -116,6 +116,27 @@ impl Binder {
             bound.map_err(|mismatch| explain(mismatch, &binding.param, arg, device))?;
         }
         Ok(())
+    }
+
+    pub fn left_out_shapes(&self, device: &Device, args: &[Option<Arg>], plan: &Plan) -> Result<Vec<Vec<usize>>, String> {
+        let (mut slots, mut left_out) = (Vec::new(), Vec::new());
+        for (at, binding) in self.params.iter().enumerate() {
+            let mut bits = vec![0; binding.slots.len()];
+            let given = args.get(at).and_then(Option::as_ref);
+            match given {
+                Some(arg) => binding.bind(device, arg, &mut bits).map_err(|why| explain(why, &binding.param, arg, device))?,
+                None => left_out.push(binding),
+            }
+            slots.extend(bits.into_iter().map(|bits| given.map(|_| bits)));
+        }
+        plan.infer_extents(&mut slots);
+        let shape = |Binding { param, slots: own, .. }: &Binding| {
+            let (ParamKind::Array(ty), false) = (&param.kind, param.read_only) else { return None };
+            let extents = &slots[own.start + 1..][..ty.rank as usize];
+            extents.iter().map(|bits| bits.map(|bits| (bits as i64).max(0) as usize)).collect()
+        };
+        let missing = |binding: &Binding| format!("parameter `{}` has no argument", binding.param.name);
+        left_out.into_iter().map(|binding| shape(binding).ok_or_else(|| missing(binding))).collect()
     }
 }
 

@@ -5,13 +5,14 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
 use crate::backend::Backend;
 use crate::reports::Inbox;
 use crate::{CpuOptions, Error, Output, Result, cpu, cuda, hsa};
 
 /// Names a device. It parses from and prints as `cpu`, `cuda[:N]` or `hsa[:N]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum DeviceId {
     /// The interpreter, which also finds races.
     Cpu,
@@ -53,7 +54,7 @@ impl fmt::Display for DeviceId {
 }
 
 /// What is known of a device without opening it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceInfo {
     /// What to open it by.
     pub id: DeviceId,

@@ -145,6 +145,9 @@ impl Program {
     }
 }
 
+/// From an entry point's symbol to an image that has it.
+type Compile<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<u8>>;
+
 /// A kernel that is ready to launch. It keeps its program loaded.
 #[derive(Clone)]
 pub struct Kernel {
@@ -167,6 +170,11 @@ impl Kernel {
 
     /// Checks the arguments, which are in source order without the `const` ones, and queues the kernel's work.
     pub fn launch(&self, stream: &Stream, shape: Shape, args: &[Arg]) -> Result<()> {
+        self.launch_on_demand(stream, shape, args, &mut |symbol| Err(Error::MissingEntry(symbol.into())))
+    }
+
+    /// As [`Kernel::launch`]. Where the plan reaches an entry point with no code yet, `compile` makes its image.
+    pub fn launch_on_demand(&self, stream: &Stream, shape: Shape, args: &[Arg], compile: Compile) -> Result<()> {
         let Loaded { device, kernels, .. } = &*self.program.0;
         let (binder, plan) = &kernels[self.index];
         if stream.device() != device {
@@ -175,7 +183,14 @@ impl Kernel {
         let mut registers = Words::new();
         plan.prepare(&shape, &mut registers);
         binder.bind(device, args, &mut registers).map_err(|reason| self.refuse(reason))?;
-        plan.run(&mut registers, &mut Call { kernel: self, stream })
+        plan.run(&mut registers, &mut Call { kernel: self, stream, compile })
+    }
+
+    /// The shapes of the arrays that a launch of a loop kernel leaves out, in order, given its other arguments.
+    pub fn left_out_shapes(&self, args: &[Option<Arg>]) -> Result<Vec<Vec<usize>>> {
+        let (loaded, info) = (&*self.program.0, self.info());
+        let shapes = loaded.kernels[self.index].0.left_out_shapes(&loaded.device, args, &info.plan);
+        shapes.map_err(|reason| self.refuse(reason))
     }
 
     /// The symbols of the entry points that this launch may use. It checks the arguments and launches nothing.
@@ -209,6 +224,7 @@ impl Kernel {
 struct Call<'a> {
     kernel: &'a Kernel,
     stream: &'a Stream,
+    compile: Compile<'a>,
 }
 
 impl Host for Call<'_> {
@@ -227,6 +243,9 @@ impl Host for Call<'_> {
     ) -> Result<()> {
         let Loaded { device, manifest, functions, channel, .. } = &*self.kernel.program.0;
         let Entry { symbol, prints, .. } = &manifest.entries[entry];
+        if functions[entry].get().is_none() {
+            self.kernel.program.add_image(&(self.compile)(symbol)?)?;
+        }
         let function = functions[entry].get().ok_or_else(|| Error::MissingEntry(symbol.clone()))?;
         let dispatch =
             check_limits(device, function, grid, block, shared).map_err(|reason| self.refuse(reason))?;
@@ -248,7 +267,7 @@ impl Host for Call<'_> {
     }
 
     fn read(&mut self, address: u64) -> Result<i64> {
-        if self.stream.device().backend().is_capturing(self.stream.handle())? {
+        if self.stream.is_capturing()? {
             return Err(
                 self.refuse("it reads a value back from the device, which a graph cannot capture".into())
             );

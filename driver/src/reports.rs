@@ -1,5 +1,6 @@
 //! The host's half of [`kcc_ir::report`]: fetching faults and printed lines.
 
+use std::fmt;
 use std::io::Write;
 use std::mem::offset_of;
 use std::sync::Arc;
@@ -24,6 +25,16 @@ pub enum Output {
     LinesLost,
 }
 
+impl fmt::Display for Output {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Output::Line(text) => out.write_str(text),
+            Output::Race(race) => race.fmt(out),
+            Output::LinesLost => out.write_str("some printed lines were lost; print less between synchronisations"),
+        }
+    }
+}
+
 type Sink = Box<dyn FnMut(Output) + Send>;
 
 /// Where one device's reports gather.
@@ -46,8 +57,7 @@ impl Inbox {
         // A closed pipe is no fault of the kernel's.
         let _ = match output {
             Output::Line(text) => writeln!(std::io::stdout(), "{text}"),
-            Output::Race(race) => writeln!(std::io::stderr(), "warning: {race}"),
-            Output::LinesLost => writeln!(std::io::stderr(), "warning: {LINES_LOST}"),
+            other => writeln!(std::io::stderr(), "warning: {other}"),
         };
     }
 
@@ -79,8 +89,6 @@ impl Inbox {
         self.fault.lock().take().map_or(Ok(()), |fault| Err(fault.into()))
     }
 }
-
-const LINES_LOST: &str = "some printed lines were lost; print less between synchronisations";
 
 /// The report memory that one program's images share.
 pub(crate) struct Channel {

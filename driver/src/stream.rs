@@ -19,7 +19,7 @@ impl Device {
         Stream { device: self.clone(), handle: DEFAULT_STREAM, owned: false }
     }
 
-    /// Makes a new stream.
+    /// Makes a new stream. Under CUDA it is ordered with the null stream, as `cudaStreamCreate`'s are.
     pub fn create_stream(&self) -> Result<Stream> {
         Ok(Stream { device: self.clone(), handle: self.backend().create_stream()?, owned: true })
     }
@@ -51,6 +51,11 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         self.device.backend().wait(self.handle)?;
         self.device.inbox().collect()
+    }
+
+    /// Whether its work is being recorded in a CUDA graph.
+    pub fn is_capturing(&self) -> Result<bool> {
+        self.device.backend().is_capturing(self.handle)
     }
 
     /// Marks the end of the launches so far. CUDA keeps the time on the device; the others wait for the stream

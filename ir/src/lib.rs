@@ -14,6 +14,7 @@ mod builder;
 mod eval;
 mod fold;
 mod function;
+mod host;
 mod manifest;
 mod module;
 mod op;
@@ -33,6 +34,7 @@ pub use function::{
     Alloc, AllocData, Function, FunctionKind, Inst, InstData, LaunchBounds, Region, RegionData, Terminator,
     Value, ValueDef, Values,
 };
+pub use host::Host;
 pub use manifest::{Entry, FORMAT_VERSION, Manifest, SiteInfo};
 pub use module::{FpMode, Kernel, KernelKind, Module, Site, SiteData, Temporary};
 pub use op::{

@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::contract::{Contract, SMALL};
 use crate::flow;
-use crate::host::Host;
 use crate::range::Interval;
+use kcc_ir::Host;
 
 /// Leaves room to multiply a block's index by a tile's size.
 const MOST_BLOCKS: i64 = 1 << 23;

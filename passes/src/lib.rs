@@ -8,7 +8,6 @@ mod dce;
 mod dense;
 mod dispatch;
 mod flow;
-mod host;
 mod inspect;
 mod invariant;
 mod merge;

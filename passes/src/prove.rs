@@ -107,7 +107,7 @@ impl Prove<'_> {
         let Ranges { facts, host, .. } = &self.ranges;
         let test = |poly: Poly| {
             let (less, prim, more) = facts.as_comparison(&poly)?;
-            Some((poly, host.poly(&less).op(HostOp::from_prim(prim)?, host.poly(&more))))
+            Some((poly, less.on_host(host).op(HostOp::from_prim(prim)?, more.on_host(host))))
         };
         let sufficient = facts.sufficient(goal, &|atom| host.knows(atom));
         let tests = sufficient.into_iter().filter_map(test).take(ALTERNATIVES).collect_vec();

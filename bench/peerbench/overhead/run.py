@@ -1,6 +1,5 @@
 """Times every launcher: `python -m peerbench.overhead.run LAUNCHER`, or `native` for C and Rust."""
 
-import os
 import statistics
 import sys
 import tempfile
@@ -15,7 +14,6 @@ from ..process import all_records, emit, one_record, python
 from .launchers import LAUNCHERS, THREADS
 
 HERE = Path(__file__).parent
-KCC = Path(os.environ.get("KCC", HERE.parents[2] / "target/release/kcc")).absolute()
 
 BATCH = 500
 """Few enough launches that the driver's queue never fills and blocks the host."""
@@ -40,11 +38,11 @@ def native() -> list[Record]:
     """The bare driver call, the generated C and the Rust API, timed in one process."""
     with tempfile.TemporaryDirectory() as folder:
         emit_all = ["--target", "native", "--emit", "c,cubin,json", "--out-dir", folder]
-        nvcc.output_of(KCC, "build", HERE / "add.k", *emit_all)
+        nvcc.output_of(nvcc.KCC, "build", HERE / "add.k", *emit_all)
         flags = ["-I", folder, f"{folder}/add.c", "-cudart=none", "-lcuda", "-ldl"]
         loop = nvcc.build(HERE / "native_loop.cpp", *flags)
         cubin = nvcc.build(nvcc.KERNELS / "probe_add.cu", "-cubin")
-        rust = KCC.with_name("libkcc_launch_loop.so")
+        rust = nvcc.KCC.with_name("libkcc_launch_loop.so")
         command = (loop, cubin, f"{folder}/add.cubin", rust, BATCH, 10 * BATCHES)
         return [{"launcher": "native"} | each for each in all_records(list(map(str, command)))]
 

@@ -7,7 +7,6 @@
 mod array;
 mod compare;
 mod generate;
-mod left_out;
 mod literal;
 pub mod npy;
 mod print;
@@ -134,8 +133,7 @@ impl Arguments {
     }
 
     /// Checks one parameter's argument. `buffers` lists the arrays that the device needs, and their layouts.
-    fn bind(&self, param: &Param, buffers: &mut Vec<(usize, Packing)>) -> Result<Passed> {
-        let given = self.find(&param.name).ok_or_else(|| missing(&param.name, Some(&param.kind)))?;
+    fn bind(&self, given: &Given, param: &Param, buffers: &mut Vec<(usize, Packing)>) -> Result<Passed> {
         self.pass(given, param, buffers).map_err(|why| refusal(&given.name, &given.text, why))
     }
 

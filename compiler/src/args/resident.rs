@@ -1,17 +1,17 @@
 //! Arguments on a device.
 
 use itertools::Itertools;
-use kcc_driver::{Arg, Device, Memory};
-use kcc_ir::{Signature, ValueType};
+use kcc_driver::{Arg, Device, Kernel, Memory};
+use kcc_ir::{Layout, Param, ParamKind, ValueType};
 
 use super::array::{self, Packing};
-use super::{Arguments, Passed};
+use super::{Arguments, Array, Given, Loaded, Passed};
 use crate::{Error, Result};
 
 /// A copy of [`Arguments`] that a kernel can be launched with.
 pub struct Resident {
-    /// One for each parameter.
-    values: Vec<Value>,
+    /// One for each parameter. None is missing once [`Arguments::upload`] has returned.
+    values: Vec<Option<Value>>,
     /// Which host array each buffer is, and how it is laid out.
     buffers: Vec<(Memory, usize, Packing)>,
 }
@@ -22,39 +22,48 @@ enum Value {
 }
 
 impl Arguments {
-    /// Checks the arguments against a signature and copies them to a device. Those it does not name are ignored.
-    pub fn upload(&self, signature: &Signature, device: &Device) -> Result<Resident> {
-        let mut packings = Vec::new();
-        let passed: Vec<_> =
-            signature.params.iter().map(|param| self.bind(param, &mut packings)).try_collect()?;
-        let upload = |(array, packing): (usize, Packing)| {
-            let bytes = packing.pack(&self.arrays[array]).map_err(Error::Message)?;
-            Ok((Memory::upload(device, &bytes)?, array, packing))
+    /// Checks the arguments against a kernel and copies them to its device. The outputs that are left out of a
+    /// loop kernel's launch become arguments, full of zeros.
+    pub fn upload(&mut self, kernel: &Kernel, device: &Device) -> Result<Resident> {
+        let params = &kernel.info().signature.params;
+        let mut resident = Resident { values: params.iter().map(|_| None).collect(), buffers: Vec::new() };
+        self.fill(&mut resident, params, device)?;
+
+        let given = resident.values.iter().map(|value| value.as_ref().map(Value::arg)).collect_vec();
+        let left_out = params.iter().zip(&given).filter(|(_, arg)| arg.is_none());
+        for ((param, _), shape) in left_out.zip(kernel.left_out_shapes(&given)?) {
+            self.add_zeros(param, &shape)?;
+        }
+        self.fill(&mut resident, params, device)?;
+        Ok(resident)
+    }
+
+    /// Uploads the arguments that are here but not yet there, once all of them are known to suit.
+    fn fill(&self, resident: &mut Resident, params: &[Param], device: &Device) -> Result<()> {
+        let (mut packings, first_buffer) = (Vec::new(), resident.buffers.len());
+        let empty = resident.values.iter_mut().zip(params).filter(|(value, _)| value.is_none());
+        let bind = |(value, param): (_, &Param)| {
+            Some(self.bind(self.find(&param.name)?, param, &mut packings).map(|passed| (value, passed)))
         };
-        let buffers = packings.into_iter().map(upload).collect::<Result<Vec<_>>>()?;
-        let values = passed.into_iter().map(|passed| match passed {
-            Passed::Value(ty, leaves) => {
-                let mut bytes = vec![0; ty.size() as usize];
-                ty.leaves()
-                    .iter()
-                    .zip(leaves)
-                    .for_each(|((at, _), leaf)| array::store(&mut bytes[*at as usize..], leaf));
-                Ok(Value::Bytes(ty, bytes))
-            }
-            Passed::Array { buffer, element, view } => {
-                let offset = view.offset as usize * element.size() as usize;
-                let shape = view.shape.iter().map(|&extent| extent as usize).collect_vec();
-                let strides = view.strides.iter().map(|&stride| stride as isize).collect_vec();
-                Ok(Value::Array(kcc_driver::Array::new(
-                    &buffers[buffer].0,
-                    element,
-                    offset,
-                    &shape,
-                    &strides,
-                )?))
-            }
-        });
-        Ok(Resident { values: values.collect::<Result<_>>()?, buffers })
+        let passed: Vec<(&mut Option<Value>, _)> = empty.filter_map(bind).try_collect()?;
+        for (array, packing) in packings {
+            let bytes = packing.pack(&self.arrays[array]).map_err(Error::Message)?;
+            resident.buffers.push((Memory::upload(device, &bytes)?, array, packing));
+        }
+        for (value, passed) in passed {
+            *value = Some(Value::of(passed, &resident.buffers[first_buffer..])?);
+        }
+        Ok(())
+    }
+
+    fn add_zeros(&mut self, param: &Param, shape: &[usize]) -> Result<()> {
+        let ParamKind::Array(ty) = &param.kind else { unreachable!("only an array has a shape") };
+        let failed = |why| Error::Message(format!("the output `{}`: {why}", param.name));
+        let array = Array { fortran: ty.layout == Layout::F, ..Array::zeros(&ty.element, shape).map_err(failed)? };
+        let value = Loaded::Array(self.arrays.len(), Vec::new());
+        self.given.push(Given { name: param.name.clone(), text: array.describe(), value });
+        self.arrays.push(array);
+        Ok(())
     }
 
     /// Takes in what the arrays now hold on the device.
@@ -71,13 +80,36 @@ impl Arguments {
     }
 }
 
+impl Value {
+    fn of(passed: Passed, buffers: &[(Memory, usize, Packing)]) -> Result<Value> {
+        Ok(match passed {
+            Passed::Value(ty, leaves) => {
+                let mut bytes = vec![0; ty.size() as usize];
+                for ((offset, _), leaf) in ty.leaves().into_iter().zip(leaves) {
+                    array::store(&mut bytes[offset as usize..], leaf);
+                }
+                Value::Bytes(ty, bytes)
+            }
+            Passed::Array { buffer, element, view } => {
+                let offset = view.offset as usize * element.size() as usize;
+                let shape = view.shape.iter().map(|&extent| extent as usize).collect_vec();
+                let strides = view.strides.iter().map(|&stride| stride as isize).collect_vec();
+                Value::Array(kcc_driver::Array::new(&buffers[buffer].0, element, offset, &shape, &strides)?)
+            }
+        })
+    }
+
+    fn arg(&self) -> Arg<'_> {
+        match self {
+            Value::Bytes(ty, bytes) => Arg::Value(ty.clone(), bytes),
+            Value::Array(array) => Arg::Array(array),
+        }
+    }
+}
+
 impl Resident {
     /// The arguments of a launch.
     pub fn args(&self) -> Vec<Arg<'_>> {
-        let args = self.values.iter().map(|value| match value {
-            Value::Bytes(ty, bytes) => Arg::Value(ty.clone(), bytes),
-            Value::Array(array) => Arg::Array(array),
-        });
-        args.collect()
+        self.values.iter().flatten().map(Value::arg).collect()
     }
 }

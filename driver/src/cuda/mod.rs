@@ -63,7 +63,7 @@ pub(crate) fn open(ordinal: u32) -> Result<Arc<dyn Backend>> {
         context,
         ordinal,
         max_shared_bytes: describe(ordinal)?.max_shared_bytes,
-        copies: create_stream()?,
+        copies: create_stream(sys::CUstream_flags::CU_STREAM_NON_BLOCKING)?,
         pool: Mutex::new(None),
     }))
 }
@@ -97,9 +97,9 @@ fn current_context() -> Result<CUcontext> {
     Ok(context)
 }
 
-fn create_stream() -> Result<u64> {
-    let (mut stream, flags) = (null_mut(), sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32);
-    unsafe { sys::cuStreamCreate(&mut stream, flags) }.doing("creating a stream")?;
+fn create_stream(flags: sys::CUstream_flags) -> Result<u64> {
+    let mut stream = null_mut();
+    unsafe { sys::cuStreamCreate(&mut stream, flags as u32) }.doing("creating a stream")?;
     Ok(stream as u64)
 }
 
@@ -227,7 +227,7 @@ impl Backend for Cuda {
 
     fn create_stream(&self) -> Result<u64> {
         let _entered = self.enter()?;
-        create_stream()
+        create_stream(sys::CUstream_flags::CU_STREAM_DEFAULT)
     }
 
     fn destroy_stream(&self, stream: u64) {

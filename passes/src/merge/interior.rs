@@ -29,7 +29,7 @@ pub fn find(func: &Function, contract: &mut Contract, axes: &[Axis]) -> (Functio
     pass.body();
     let mut extents = [0, 1, 2].map(|axis| Extent { first: Expr::Const(0), end: contract.threads(axis) });
     for Edge { axis, slope, rest } in &pass.edges {
-        let (Extent { first, end }, rest) = (&mut extents[*axis as usize], pass.ranges.host.poly(rest));
+        let (Extent { first, end }, rest) = (&mut extents[*axis as usize], rest.on_host(&pass.ranges.host));
         let room = rest.op(HostOp::FloorDiv, slope.abs());
         if *slope > 0 {
             *first = first.clone().op(HostOp::Max, Expr::Const(0).op(HostOp::Sub, room));

@@ -15,7 +15,7 @@ pub use poly::Poly;
 
 use crate::contract::{Contract, Limits, SMALL};
 use crate::flow;
-use crate::host::Host;
+use kcc_ir::Host;
 
 /// A condition that is known to have a value here.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! Small polynomials over the integers, whose variables ("atoms") are IR values.
 
-use kcc_ir::Value;
+use kcc_ir::{Expr, Host, HostOp, Value};
 use smallvec::{SmallVec, smallvec};
 
 /// A product of atoms, sorted. The empty one is 1.
@@ -15,6 +15,15 @@ const MAX_COEFFICIENT: i128 = 1 << 66;
 pub struct Poly(Vec<(Monomial, i128)>);
 
 impl Poly {
+    /// The expression for it, if the host knows its atoms.
+    pub fn on_host(&self, host: &Host) -> Expr {
+        self.terms().iter().fold(Expr::Const(0), |sum, (atoms, coefficient)| {
+            let product =
+                atoms.iter().fold(Expr::Const(1), |all, &atom| all.op(HostOp::Mul, host.expr(atom)));
+            sum.op(HostOp::Add, product.op(HostOp::Mul, *coefficient as i64))
+        })
+    }
+
     pub fn constant(value: i128) -> Poly {
         Poly::default().offset(value)
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 use kcc::driver::{self, Arg, DeviceId, Program, Shape};
 use kcc::timing::{self, Timings};
-use kcc::{Compiler, Result, Target};
+use kcc::{Compiled, Compiler, Result, Target};
 
 use crate::call::Launch;
 use crate::cli::{Bench, Call};
@@ -23,7 +23,7 @@ pub fn bench(Bench { call, samples, compile }: &Bench, console: &mut Console) ->
 
 fn time_kernel(call: &Call, samples: u32, console: &mut Console) -> Result<()> {
     let (device, shape) = (call.open_device()?, call.shape());
-    let prepared = call.prepare(Target::of(device.info())?, &call.options()?, console)?;
+    let mut prepared = call.prepare(Target::of(device.info())?, &call.options()?, console)?;
     let launch = prepared.load(&device, shape)?;
     let args = launch.resident.args();
     let mut time = |count: u32| launch.finish(time_batch(&launch, shape, &args, count), false, console);
@@ -61,14 +61,16 @@ fn time_batch(launch: &Launch, shape: Shape, args: &[Arg], count: u32) -> driver
 /// Times all that a launch waits for on a miss of the cache, up to the driver: it starts from the file each time.
 fn time_compiler(call: &Call, target: Target, samples: u32, console: &mut Console) -> Result<()> {
     let options = call.options()?;
-    let prepared = call.prepare(target, &options, console)?;
+    let mut prepared = call.prepare(target, &options, console)?;
     // The plan needs arguments to choose by, and it does not matter where they are.
     let host = call.cpu(target.warp_size());
-    let resident = prepared.upload(&host)?;
+    let symbol = prepared.kernel().symbol.clone();
+    let plan = |compiled: &Compiled| Program::new(&host, compiled.manifest())?.kernel(&symbol);
+    let resident = prepared.arguments.upload(&plan(&prepared.compiled)?, &host)?;
     let compile = || {
         let mut compiler = Compiler::open(&call.input.file, target, &options);
         let compiled = compiler.compile(std::slice::from_ref(&prepared.instance))?;
-        let kernel = Program::new(&host, compiled.manifest())?.kernel(&prepared.kernel().symbol)?;
+        let kernel = plan(&compiled)?;
         let entries = kernel.entries(call.shape(), &resident.args())?;
         compiled.image(Some(&entries)).map(|_| entries.join(", "))
     };

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 
 use itertools::Itertools;
 use kcc::args::{self, Arguments, Resident};
-use kcc::driver::{self, CpuOptions, Device, DeviceId, Output, Shape};
+use kcc::driver::{self, CpuOptions, Device, DeviceId, DeviceInfo, Output, Shape};
 use kcc::ir::{self, KernelKind, MAX_BLOCK_THREADS, ParamKind};
 use kcc::timing::stage;
 use kcc::{
@@ -26,20 +26,17 @@ pub struct Prepared {
 
 impl Call {
     pub fn open_device(&self) -> Result<Device> {
-        let id = stage("open device", || match (self.device, self.warp_size) {
-            (Some(id), _) => id,
-            (None, None) if !self.allow_races => Device::list()[0].id,
-            (None, _) => DeviceId::Cpu,
-        });
-        let device = match id {
-            DeviceId::Cpu => self.cpu(self.warp_size.unwrap_or(32)),
-            gpu => stage("open device", || Device::open_id(gpu))?,
-        };
-        match (self.warp_size, device.info().warp_size) {
-            (Some(asked), lanes) if asked != lanes => Err(Error::Message(format!(
-                "{id} has {lanes} lanes a warp; --warp-size {asked} needs --device cpu"
-            ))),
-            _ => Ok(device),
+        let device = stage("open device", || match self.device {
+            None if self.warp_size.is_none() && !self.allow_races => Device::best(),
+            None | Some(DeviceId::Cpu) => Ok(self.cpu(self.warp_size.unwrap_or(32))),
+            Some(gpu) => Device::open_id(gpu),
+        })?;
+        let DeviceInfo { id, warp_size: lanes, .. } = device.info();
+        match self.warp_size.filter(|asked| asked != lanes) {
+            Some(asked) => {
+                Err(Error::Message(format!("{id} has {lanes} lanes a warp; --warp-size {asked} needs --device cpu")))
+            }
+            None => Ok(device),
         }
     }
 
@@ -74,10 +71,10 @@ impl Call {
 
         let mut instance = signed.unwrap_or_else(|| Instance::of(&kernel.name));
         instance.arguments.resize(kernel.parameters.len(), None);
-        let mut arguments = stage("read arguments", || self.read_arguments(&kernel, &mut instance))?;
+        let arguments = stage("read arguments", || self.read_arguments(&kernel, &mut instance))?;
         let compiled = compiler.compile(std::slice::from_ref(&instance))?;
         console.report(compiled.warnings());
-        arguments.add_left_out(&compiled.module().kernels[0])?;
+        
         let inputs = self
             .input
             .files_read(&compiler)
@@ -144,7 +141,7 @@ fn element_of(kind: &ParamKind) -> &ir::ValueType {
 
 /// A kernel and its arguments on a device.
 pub struct Launch<'a> {
-    prepared: &'a Prepared,
+    compiled: Compiled,
     pub device: &'a Device,
     pub kernel: driver::Kernel,
     pub resident: Resident,
@@ -156,21 +153,14 @@ impl Prepared {
         &self.compiled.module().kernels[0]
     }
 
-    pub fn upload(&self, device: &Device) -> Result<Resident> {
-        stage("upload", || self.arguments.upload(&self.kernel().signature, device))
-    }
-
     /// Copies the arguments to the device, and loads the code that they need.
-    pub fn load<'a>(&'a self, device: &'a Device, shape: Shape) -> Result<Launch<'a>> {
-        let resident = self.upload(device)?;
-        let kernel = Jit::new(self.compiled.clone(), device)?.prepare(
-            &self.kernel().symbol,
-            shape,
-            &resident.args(),
-        )?;
+    pub fn load<'a>(&mut self, device: &'a Device, shape: Shape) -> Result<Launch<'a>> {
+        let (jit, symbol) = (Jit::new(self.compiled.clone(), device)?, self.kernel().symbol.clone());
+        let resident = stage("upload", || self.arguments.upload(&jit.kernel(&symbol)?, device))?;
+        let kernel = jit.prepare(&symbol, shape, &resident.args())?;
         let (sender, output) = mpsc::channel();
         device.on_output(move |output| drop(sender.send(output)));
-        Ok(Launch { prepared: self, device, kernel, resident, output })
+        Ok(Launch { compiled: self.compiled.clone(), device, kernel, resident, output })
     }
 
     /// Runs the kernel once, and takes in the arrays as it leaves them.
@@ -185,8 +175,7 @@ impl Prepared {
         let queued =
             stage("run", || launch.kernel.launch(&device.default_stream(), shape, &launch.resident.args()));
         launch.finish(queued, prints, console)?;
-        let resident = launch.resident;
-        stage("download", || self.arguments.download(&resident))
+        stage("download", || self.arguments.download(&launch.resident))
     }
 }
 
@@ -194,7 +183,7 @@ impl Launch<'_> {
     /// Waits for what was `queued`, and tells what it had to say. Printed lines are shown only if `prints`.
     pub fn finish<T>(&self, queued: driver::Result<T>, prints: bool, console: &mut Console) -> Result<T> {
         let result = stage("run", || self.device.synchronize()).and(queued);
-        let (compiled, mut text, mut lost) = (&self.prepared.compiled, String::new(), false);
+        let (compiled, mut text, mut lost) = (&self.compiled, String::new(), false);
         for output in self.output.try_iter() {
             match output {
                 Output::Line(line) if prints => text.extend([&line, "\n"]),

@@ -14,7 +14,7 @@ pub(super) fn entries(steps: &[Step]) -> Vec<&str> {
         Step::Launch(launch) => vec![launch.entry.as_str()],
         Step::If { then, otherwise, .. } => [entries(then), entries(otherwise)].concat(),
         Step::For { body, .. } => entries(body),
-        Step::Require { .. } | Step::Allocate { .. } | Step::Read { .. } => Vec::new(),
+        Step::Require { .. } | Step::Break | Step::Allocate { .. } | Step::Read { .. } => Vec::new(),
     });
     lists.concat()
 }
@@ -74,6 +74,7 @@ impl Writer {
                 return self.steps(body, &inner);
             }
             Step::Launch(launch) => self.launch(launch),
+            Step::Break => "break".into(),
             Step::Allocate { var, bytes, zeroed } => {
                 format!("v{var} = {}({})", if *zeroed { "zeroed_bytes" } else { "bytes" }, self.whole(bytes))
             }

@@ -26,7 +26,7 @@ pub(super) fn describe(build: &Build) -> String {
             schedule.map(|(_, loops)| section("schedule", loops)),
             temporaries(kernel).map(|table| section("temporaries", &table)),
             has_logic(kernel).then(|| section("launch plan", &plan::describe(kernel))),
-            Some(remarks(&entries, &module.sources)),
+            Some(usual_remarks(&entries, &module.sources)),
         ];
         parts.into_iter().flatten().join("\n")
     });
@@ -69,7 +69,18 @@ fn temporaries(kernel: &Kernel) -> Option<String> {
     (!kernel.temporaries.is_empty()).then(|| table(&rows.collect_vec()))
 }
 
-/// A section for each sort of remark. Where a kernel has several entry points, each row says which it is in.
+/// The remarks on what dense arrays get. The general entry point serves any strides, so it has remarks on every access.
+fn usual_remarks(entries: &[&Entry], sources: &Sources) -> String {
+    let named = |symbol: &str| entries.iter().copied().find(|entry| entry.function.symbol == symbol);
+    let general = entries.iter().filter(|entry| !entry.function.symbol.contains('$'));
+    let usual = general.map(|&entry| named(&format!("{}$dense", entry.function.symbol)).unwrap_or(entry));
+    let usual = usual.collect_vec();
+    let symbols = usual.iter().map(|entry| &entry.function.symbol).join(", ");
+    let heading = if usual.len() < entries.len() { format!("  In {symbols}:\n") } else { String::new() };
+    heading + &remarks(&usual, sources)
+}
+
+/// A section for each sort of remark. Of several entry points, each row says which it is in.
 fn remarks(entries: &[&Entry], sources: &Sources) -> String {
     let sections = Remark::ALL.map(|wanted| {
         let mut places: BTreeMap<Span, Vec<&str>> = BTreeMap::new();

@@ -1,10 +1,8 @@
 //! The integers that are the same in every thread and that the host can work out before a launch.
 
 use cranelift_entity::SecondaryMap;
-use kcc_ir::{Expr, Function, HostOp, InstData, Launch, Op, Position, Prim, Type, Value};
 
-use crate::flow;
-use crate::range::Poly;
+use crate::{Expr, Function, HostOp, InstData, Launch, Op, Position, Prim, Type, Value, ValueDef};
 
 /// The most operations in one value's expression, which is a tree and is worked out at every launch.
 const LARGEST: u32 = 24;
@@ -51,20 +49,11 @@ impl<'a> Host<'a> {
     /// The expression for a value that the host [knows](Host::knows).
     pub fn expr(&self, value: Value) -> Expr {
         let ty = self.func.ty(value);
-        match (self.func.as_int(value), flow::slot(self.func, value), self.func.producer(value)) {
+        match (self.func.as_int(value), self.func.def(value), self.func.producer(value)) {
             (Some(constant), ..) => Expr::Const(constant as i64),
-            (_, Some(slot), _) => wrap(ty, self.launch.args[slot].clone()),
+            (_, ValueDef::Param(_, slot), _) => wrap(ty, self.launch.args[slot as usize].clone()),
             (.., inst) => self.result(inst.expect("the host knows no region's parameter"), ty),
         }
-    }
-
-    /// The expression for a polynomial in atoms that the host knows.
-    pub fn poly(&self, poly: &Poly) -> Expr {
-        poly.terms().iter().fold(Expr::Const(0), |sum, (atoms, coefficient)| {
-            let product =
-                atoms.iter().fold(Expr::Const(1), |all, &atom| all.op(HostOp::Mul, self.expr(atom)));
-            sum.op(HostOp::Add, product.op(HostOp::Mul, *coefficient as i64))
-        })
     }
 
     fn result(&self, inst: &InstData, ty: Type) -> Expr {
@@ -96,7 +85,9 @@ impl<'a> Host<'a> {
 
 fn is_supported(op: &Op) -> bool {
     match *op {
-        Op::Position(position, _) => flow::size_of(position).is_none(),
+        Op::Position(position, _) => {
+            matches!(position, Position::BlockDim | Position::GridDim | Position::GlobalSize)
+        }
         Op::SharedBytes | Op::Cast | Op::Prim(Prim::Neg | Prim::Abs | Prim::Not | Prim::Select) => true,
         Op::Prim(prim) => HostOp::from_prim(prim).is_some(),
         _ => false,

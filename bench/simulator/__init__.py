@@ -1,0 +1,1 @@
+"""Times kcc's cpu device, with every check on, against Numba's CUDA simulator."""

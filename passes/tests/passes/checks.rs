@@ -1,0 +1,142 @@
+//! Checks are proved or moved, and no fault is lost.
+
+use kcc_ir::Op;
+
+use crate::case::Case;
+
+#[test]
+fn a_guard_on_the_same_array_proves_the_check() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f32[:]):
+    i = grid(1)
+    if 0 < i < x.size - 1:
+        if i % 2 == 0:
+            x[i] = x[i - 1] + x[i + 1]
+",
+    );
+    assert_eq!(case.checks("general"), 0);
+    assert_eq!(case.run(2, 64, "[100]*"), "general");
+}
+
+#[test]
+fn affine_checks_move_to_the_launcher() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f32[:], out: f32[:], shift: int):
+    i = grid(1)
+    if i < out.size:
+        out[i] = x[2 * i + shift]
+",
+    );
+    assert_eq!(case.checks("dense"), 0);
+    assert_eq!(case.run(2, 64, "[202] [100] 3"), "merged");
+    assert_eq!(case.run(2, 64, "[201] [100] 3"), "general faults");
+    assert_eq!(case.run(2, 64, "[300] [100] -1"), "general faults");
+    assert_eq!(case.run(1, 16, "[31] [100] 0"), "merged");
+    assert_eq!(case.run(2, 64, "[202] [100] 9223372036854775807"), "general faults");
+}
+
+#[test]
+fn a_check_that_a_flag_turns_off_refuses_no_launch() {
+    let case = Case::new(
+        "
+@kernel
+def k(bias: f32[:], out: f32[:], with_bias: int):
+    i = grid(1)
+    if i < out.size and with_bias != 0:
+        out[i] += bias[i]
+",
+    );
+    assert_eq!(case.run(2, 64, "[0] [100] 0"), "merged");
+    assert_eq!(case.run(2, 64, "[0] [100] 1"), "general faults");
+}
+
+#[test]
+fn a_check_under_a_remainder_stays_on_the_device() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f32[:]):
+    i = grid(1)
+    if i % 2 == 0:
+        x[i] += x[i + 1]
+",
+    );
+    assert!(case.checks("dense") > 0);
+    assert_eq!(case.run(2, 32, "[64]"), "merged");
+    assert_eq!(case.run(2, 32, "[63]"), "merged faults");
+}
+
+#[test]
+fn an_index_from_memory_is_checked_in_every_variant() {
+    let case = Case::new(
+        "
+@kernel
+def k(table: f32[:], index: i32[:], out: f32[:]):
+    i = grid(1)
+    if i < out.size:
+        out[i] = table[index[i]]
+",
+    );
+    assert_eq!(case.checks("dense"), 1);
+    assert_eq!(case.run(2, 64, "[8] [100] [100]"), "merged");
+    assert_eq!(case.run(2, 64, "[7] [100] [100]"), "merged faults");
+    assert_eq!(case.run(2, 64, "[7] [100]+ [100]"), "dense faults");
+}
+
+#[test]
+fn bounds_from_memory_choose_between_two_loops() {
+    let case = Case::new(
+        "
+@kernel
+def k(ends: i32[:], x: f32[:], out: f32[:]):
+    i = grid(1)
+    if i < out.size:
+        total = 0.0
+        for j in range(ends[i], 5 * ends[i + 1]):
+            total += x[j]
+        out[i] = total
+",
+    );
+    assert_eq!(case.checks("dense"), 1);
+    assert!(case.count("dense", |_, inst| matches!(inst.op, Op::For(_))) > 1);
+    assert_eq!(case.run(2, 32, "[61] [35] [60]"), "dense");
+    assert_eq!(case.run(2, 32, "[61] [34] [60]"), "dense faults");
+}
+
+#[test]
+fn flat_indices_and_clamps_are_proved() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f32[:], out: f32[:, :], rows: int, cols: int):
+    i = grid(1)
+    if i < rows * cols:
+        r, c = i // cols, i % cols
+        out[r, c] = x[max(r - 1, 0) * cols + min(c + 1, cols - 1)]
+",
+    );
+    assert_eq!(case.checks("dense"), 0);
+    assert_ne!(case.run(2, 64, "[91] [7,13] 7 13"), "general");
+    assert_eq!(case.run(2, 64, "[91] [7,12] 7 13"), "general faults");
+    assert_eq!(case.run(2, 64, "[91] [7,13] 7 0"), "general");
+}
+
+#[test]
+fn an_assertion_on_arguments_moves_to_the_launcher() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f32[:], n: i32):
+    assert n * n < 1000
+    x[grid(1)] = n
+",
+    );
+    assert_eq!(case.checks("dense"), 0);
+    assert_eq!(case.run(1, 32, "[32] 31"), "merged");
+    assert_eq!(case.run(1, 32, "[32] 32"), "general faults");
+    assert_eq!(case.run(1, 32, "[32] 65536"), "merged");
+}

@@ -1,0 +1,88 @@
+//! Arrays that come by DLPack: in a capsule, or through its table of C functions, which PyTorch has.
+
+use std::mem::MaybeUninit;
+
+use dlpk::sys::{DLDataType, DLDataTypeCode as Code, DLDeviceType as Kind, DLPackExchangeAPI, DLTensor};
+use kcc_driver::{DeviceId, Type, ValueType};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyCapsule, PyType};
+
+use crate::argument::{Argument, Axes};
+use crate::array::Array;
+use crate::device::open;
+use crate::error::Raised;
+
+/// The functions of a table that a launch needs.
+#[derive(Clone, Copy)]
+pub struct Exchange {
+    describe: dlpk::sys::DLPackDLTensorFromPyObjectNoSync,
+    current_stream: dlpk::sys::DLPackCurrentWorkStream,
+}
+
+impl Exchange {
+    /// Those that a type of array offers.
+    pub fn of(class: &Bound<PyType>) -> Option<Exchange> {
+        let capsule = class.getattr("__dlpack_c_exchange_api__").ok()?.cast_into::<PyCapsule>().ok()?;
+        let table = capsule.pointer_checked(Some(c"dlpack_exchange_api")).ok()?.cast::<DLPackExchangeAPI>();
+        // SAFETY: every version starts with the header, and version 1 is all of this table.
+        let table = unsafe { ((*table.as_ptr()).header.version.major == 1).then(|| table.read()) }?;
+        Some(Exchange { describe: table.dltensor_from_py_object_no_sync, current_stream: table.current_work_stream })
+    }
+
+    #[inline]
+    pub fn borrow(self, object: &Bound<PyAny>) -> PyResult<Option<Argument>> {
+        let (Some(describe), Some(current_stream)) = (self.describe, self.current_stream) else { return Ok(None) };
+        let (mut tensor, mut stream) = (MaybeUninit::<DLTensor>::uninit(), std::ptr::null_mut());
+        let check = |status| if status == 0 { Ok(()) } else { Err(PyErr::fetch(object.py())) };
+        // SAFETY: the table is that of the object's type, and success fills the tensor in.
+        let tensor = unsafe { check(describe(object.as_ptr().cast(), tensor.as_mut_ptr())).map(|()| tensor.assume_init())? };
+        // A complex tensor may be lazily conjugated, which only `__dlpack__` tells.
+        let Some(view) = view(&tensor)?.filter(|_| tensor.dtype.code != Code::kDLComplex) else { return Ok(None) };
+        // SAFETY: the device is the tensor's.
+        check(unsafe { current_stream(tensor.device.device_type, tensor.device.device_id, &mut stream) })?;
+        Ok(Some(Argument::Array(view, Some(stream as u64))))
+    }
+}
+
+/// The capsule stays unconsumed, and so goes on owning the tensor.
+#[pyfunction]
+pub fn from_capsule(capsule: Bound<PyCapsule>, stream: Option<u64>) -> PyResult<Array> {
+    // SAFETY: a capsule of this name holds a `DLManagedTensor`, which starts with its `DLTensor`.
+    let tensor = unsafe { capsule.pointer_checked(Some(c"dltensor"))?.cast::<DLTensor>().as_ref() };
+    let unusable = || PyTypeError::new_err(format!("kcc cannot use an array of {} on {}", tensor.dtype, tensor.device));
+    Ok(Array { view: view(tensor)?.ok_or_else(unusable)?, stream, owner: capsule.into_any().unbind() })
+}
+
+#[inline]
+fn view(tensor: &DLTensor) -> PyResult<Option<kcc_driver::Array>> {
+    let on_cuda = matches!(tensor.device.device_type, Kind::kDLCUDA | Kind::kDLCUDAManaged);
+    let Some(element) = element(tensor.dtype).filter(|_| on_cuda) else { return Ok(None) };
+    // SAFETY: a tensor has an extent for each axis, and a stride too unless it is in C order.
+    let at = |values: *mut i64, axis: usize| unsafe { values.add(axis).read() };
+    let shape: Axes<usize> = (0..tensor.ndim as usize).map(|axis| at(tensor.shape, axis) as usize).collect();
+    let stride = |axis: usize| {
+        if tensor.strides.is_null() { shape[axis + 1..].iter().product::<usize>() as isize } else { at(tensor.strides, axis) as isize }
+    };
+    let strides: Axes<isize> = (0..shape.len()).map(stride).collect();
+    let (device, address) = (open(DeviceId::Cuda(tensor.device.device_id as u32))?, tensor.data as u64 + tensor.byte_offset);
+    // SAFETY: the array's library frees it in the order of the stream that the launch uses.
+    unsafe { kcc_driver::Array::foreign(&device, element, address, &shape, &strides) }.raised().map(Some)
+}
+
+#[inline]
+fn element(DLDataType { code, bits, lanes }: DLDataType) -> Option<ValueType> {
+    let scalar = match (code, bits) {
+        _ if lanes != 1 => return None,
+        (Code::kDLInt | Code::kDLUInt, 8 | 16 | 32 | 64) => Type::int(bits.into(), code == Code::kDLInt),
+        (Code::kDLBool, 8) => Type::Bool,
+        (Code::kDLBfloat, 16) => Type::Bf16,
+        (Code::kDLFloat, 16) => Type::F16,
+        (Code::kDLFloat, 32) => Type::F32,
+        (Code::kDLFloat, 64) => Type::F64,
+        (Code::kDLComplex, 64) => return Some(ValueType::Complex(Type::F32)),
+        (Code::kDLComplex, 128) => return Some(ValueType::Complex(Type::F64)),
+        _ => return None,
+    };
+    Some(ValueType::Scalar(scalar))
+}

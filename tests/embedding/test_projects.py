@@ -1,0 +1,66 @@
+"""The CMake package and the host examples."""
+
+import os
+import subprocess
+
+from conftest import KCC, ROOT, STRICT, TOOLCHAIN, require, run
+
+EXAMPLES = ROOT / "examples/host"
+RUST_EXAMPLE = KCC.with_name("kcc-host-example")
+
+PROJECT = """
+cmake_minimum_required(VERSION 3.21)
+project(example C)
+find_package(kcc REQUIRED)
+add_library(kernels STATIC)
+kcc_add_kernels(kernels SOURCES fill.k DEFINITIONS OFFSET=1000 INCLUDE_DIRECTORIES "my library")
+add_executable(main main.c)
+target_link_libraries(main kernels)
+"""
+
+
+def test_cmake_rebuilds_when_an_import_changes(tmp_path):
+    library = tmp_path / "my library/settings.k"
+    library.parent.mkdir()
+    kernel = "from settings import VALUE\nOFFSET = 0\n@kernel\ndef fill(x: i32[:]):\n    x[0] = VALUE + OFFSET\n"
+    (tmp_path / "fill.k").write_text(kernel)
+    (tmp_path / "main.c").write_text('#include "fill.h"\nint main(void) { return fill_load(); }\n')
+    (tmp_path / "CMakeLists.txt").write_text(PROJECT)
+    run("cmake", "-B", "build", f"-Dkcc_DIR={ROOT}/cmake", f"-DKCC_EXECUTABLE={KCC}", cwd=tmp_path)
+
+    for value in (123000, 456000):
+        library.write_text(f"VALUE = {value}\n")
+        run("cmake", "--build", tmp_path / "build")
+        assert str(value + 1000).encode() in (tmp_path / "build/main").read_bytes()
+    assert "Compiling the kernels" not in run("cmake", "--build", tmp_path / "build")
+
+
+def test_the_nvidia_examples_compile_and_link():
+    environment = os.environ | {"CUDA_HOME": str(TOOLCHAIN / "toolkit")}
+    said = run(EXAMPLES / "run", "--build-only", KCC, RUST_EXAMPLE, env=environment)
+    assert said.count("== ") == 4
+
+
+def test_the_rust_example_runs_without_llvm(tmp_path):
+    run(KCC, "build", EXAMPLES / "kernels.k", "--emit", "ir", cwd=tmp_path)
+    said = run(RUST_EXAMPLE, "cpu", tmp_path / "kernels.kir", "20")
+    assert "y[999] = 2997" in said and "none lost" in said
+    assert b"LLVMContext" not in RUST_EXAMPLE.read_bytes()
+
+
+def run_on_hip(folder, target, *sources):
+    """Builds a program and runs it on HIP's real runtime, over the emulator."""
+    emulator, hip = ROOT / "tests/amdsim/run", TOOLCHAIN / "hip/lib"
+    installed = subprocess.run([emulator, target, "true"], capture_output=True, check=False).returncode == 0
+    require(installed and hip.exists(), "the AMD emulator and HIP's runtime; run scripts/setup --tests")
+    link = [f"-L{hip}", f"-Wl,-rpath,{hip}", "-lamdhip64"]
+    run("cc", "-std=c99", *STRICT, "-I.", *sources, *link, cwd=folder)
+    return run(emulator, target, folder / "a.out")
+
+
+def test_the_hip_example_runs_under_the_emulator(tmp_path):
+    run(KCC, "build", EXAMPLES / "kernels.k", "--target", "gfx942,gfx1100", "--emit", "c", cwd=tmp_path)
+    for target in ("gfx942", "gfx1100"):
+        fault, result = run_on_hip(tmp_path, target, EXAMPLES / "hip/main.c", "kernels.c").splitlines()
+        assert "kernels.k:17" in fault and "1000" in fault
+        assert result == "saxpy: y[999] = 2997"

@@ -1,0 +1,143 @@
+//! Runs one kernel both ways, on several inputs.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use fastrand::Rng;
+use itertools::Itertools;
+use kcc::driver::{self, Arg, Device, Program, Shape};
+use kcc::ir::{Const, FpMode, Module};
+use kcc::{Compiled, Compiler, Error, Jit, Options, Target};
+use kcc_interp::Kind;
+
+use super::generate::Kernel;
+use super::inputs::{self, Inputs};
+use crate::devices::cpu;
+
+const LAUNCHES: usize = 6;
+
+/// What is being tested.
+pub struct Subject<'a> {
+    pub device: &'a Device,
+    /// Spoils the optimised IR on `cpu`, to show that the comparison notices.
+    pub tamper: Option<fn(&mut Module)>,
+}
+
+/// How a launch passed.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    /// With the entry point that ran.
+    SameResult(String),
+    BothFault,
+    /// The arguments overlap so that the kernel has no meaning.
+    Racy,
+}
+
+pub struct Failure {
+    /// What a reduced kernel must keep.
+    pub kind: &'static str,
+    pub message: String,
+}
+
+type Results = kcc::Result<Vec<Vec<Const>>>;
+
+impl Subject<'_> {
+    pub fn compare(&self, kernel: &Kernel) -> Result<Vec<Verdict>, Failure> {
+        let compared = catch_unwind(AssertUnwindSafe(|| self.compare_unguarded(kernel)));
+        compared.unwrap_or_else(|_| Err(Failure { kind: "panic", message: "kcc panicked".into() }))
+    }
+
+    fn compare_unguarded(&self, kernel: &Kernel) -> Result<Vec<Verdict>, Failure> {
+        let failure = |kind| move |error: Error| Failure { kind, message: error.to_string() };
+        let mut random = Rng::with_seed(!kernel.seed);
+        let fixed = Some(inputs::block(kernel.frame, &mut random)).filter(|_| random.bool());
+        let mut options = Options { fp: FpMode::Strict, variants_on_cpu: true, ..Options::default() };
+        options.passes.level = 0;
+        let interpreter = cpu(self.device.info().warp_size);
+        let plain = compile(kernel, &interpreter, &options).map_err(failure("invalid"))?;
+        let signature = plain.module().kernels[0].signature.clone();
+        let plain = Jit::new(plain, &interpreter).map_err(failure("invalid"))?;
+
+        // Unoptimised code is worth a look only where a back end makes it.
+        let least = u8::from(self.device.info().id == driver::DeviceId::Cpu);
+        options.passes.level = random.u8(least..12).min(3);
+        (options.passes.block, options.passes.merge_from) = (fixed, 1);
+        let tested = compile(kernel, self.device, &options).and_then(|tested| Jit::new(tested, self.device));
+        let tested = tested.map_err(failure("optimiser"))?;
+
+        let launch = |_| {
+            let block = fixed.unwrap_or_else(|| inputs::block(kernel.frame, &mut random));
+            let inputs = Inputs::new(&signature, kernel.frame, block, &mut random);
+            let wanted =
+                inputs.run(&interpreter, |args| launch(&plain, &interpreter, inputs.shape, args).map(drop));
+            let mut entry = String::new();
+            let got = || {
+                inputs.run(self.device, |args| {
+                    self.launch(&tested, inputs.shape, args).map(|used| entry = used)
+                })
+            };
+            match judge(wanted, got) {
+                Ok(Verdict::SameResult(_)) => Ok(Verdict::SameResult(entry)),
+                Ok(verdict) => Ok(verdict),
+                Err((kind, what)) => {
+                    let passes = options.passes;
+                    Err(Failure { kind, message: format!("`{entry}` {what}\n{passes:?}\n{inputs}") })
+                }
+            }
+        };
+        (0..LAUNCHES).map(launch).collect()
+    }
+
+    fn launch(&self, tested: &Jit, shape: Shape, args: &[Arg]) -> kcc::Result<String> {
+        let Some(tamper) = self.tamper else { return launch(tested, self.device, shape, args) };
+        let mut module = Module::clone(tested.compiled().module());
+        tamper(&mut module);
+        let kernel = Program::interpret(self.device, module)?.kernel("generated")?;
+        kernel.launch(&self.device.default_stream(), shape, args)?;
+        Ok(String::new())
+    }
+}
+
+fn compile(kernel: &Kernel, device: &Device, options: &Options) -> kcc::Result<Compiled> {
+    let mut compiler =
+        Compiler::from_text("generated.k", &kernel.source, Target::of(device.info())?, options);
+    Ok(compiler.compile_all()?.with_cache(None))
+}
+
+/// Returns the entry points that the plan chose.
+fn launch(program: &Jit, device: &Device, shape: Shape, args: &[Arg]) -> kcc::Result<String> {
+    let kernel = program.prepare("generated", shape, args)?;
+    kernel.launch(&device.default_stream(), shape, args)?;
+    Ok(kernel.entries(shape, args)?.join("+"))
+}
+
+/// Whether an error is a fault that a GPU reports too, or a race.
+fn is_kind(error: &Error, test: fn(Kind) -> bool) -> bool {
+    let Error::Driver(driver::Error::Fault(fault)) = error else { return false };
+    fault.finding.as_ref().is_none_or(|finding| test(finding.kind))
+}
+
+fn judge(wanted: Results, got: impl FnOnce() -> Results) -> Result<Verdict, (&'static str, String)> {
+    let wanted = match wanted {
+        Ok(wanted) => wanted,
+        Err(error) if is_kind(&error, |kind| kind == Kind::Race) => return Ok(Verdict::Racy),
+        Err(error) if is_kind(&error, |kind| matches!(kind, Kind::Fault { .. })) => {
+            // The fault may hide a race, which another order of threads meets first.
+            return match got() {
+                Err(other) if is_kind(&other, |kind| matches!(kind, Kind::Fault { .. } | Kind::Race)) => {
+                    Ok(Verdict::BothFault)
+                }
+                Err(other) => Err(("error", format!("fails in its own way: {other}"))),
+                Ok(_) => Err(("missed fault", format!("misses a fault: {error}"))),
+            };
+        }
+        Err(error) => return Err(("reference", format!("has no reference: {error}"))),
+    };
+    let got = got().map_err(|error| ("error", format!("fails: {error}")))?;
+    for (buffer, (got, wanted)) in got.iter().zip(&wanted).enumerate() {
+        if let Some((at, (got, wanted))) = got.iter().zip(wanted).find_position(|(got, wanted)| got != wanted)
+        {
+            return Err(("result", format!("leaves {got}, not {wanted}, as value {at} of buffer {buffer}")));
+        }
+    }
+    Ok(Verdict::SameResult(String::new()))
+}

@@ -1,0 +1,96 @@
+//! Differential testing: a random kernel must do on any device, optimised, what its unoptimised IR does on
+//! the interpreter.
+
+mod compare;
+mod expression;
+mod generate;
+mod inputs;
+mod planted;
+mod reduce;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::process::ExitCode;
+
+use clap::Parser;
+use kcc::driver::Device;
+use libtest_mimic::Trial;
+
+use crate::devices::Setup;
+use crate::{Checked, ensure};
+use compare::{Subject, Verdict};
+use generate::generate;
+
+/// Compares many generated kernels, and prints each one that fails, reduced.
+#[derive(Parser)]
+pub struct Campaign {
+    /// The seeds, as FIRST..END.
+    #[arg(long = "fuzz", value_parser = seeds)]
+    seeds: Range<u64>,
+    #[arg(long, default_value = "cpu")]
+    device: String,
+    /// Stops after this many failures.
+    #[arg(long, default_value_t = 5)]
+    failures: usize,
+    /// Prints each kernel before it runs.
+    #[arg(long)]
+    show: bool,
+}
+
+fn seeds(text: &str) -> Result<Range<u64>, Box<dyn std::error::Error + Send + Sync>> {
+    let (first, end) = text.split_once("..").ok_or("expected FIRST..END")?;
+    Ok(first.parse()?..end.parse()?)
+}
+
+impl Campaign {
+    pub fn run(&self) -> ExitCode {
+        let device = Device::open(&self.device).unwrap_or_else(|error| panic!("{error}"));
+        let (mut tally, mut failures, mut kernels) = (BTreeMap::new(), 0, 0);
+        for seed in self.seeds.clone() {
+            if self.show {
+                println!("# seed {seed}\n{}", generate(seed).source);
+            }
+            kernels += 1;
+            match check(seed, &Subject { device: &device, tamper: None }) {
+                Ok(verdicts) => {
+                    verdicts.into_iter().for_each(|verdict| *tally.entry(verdict).or_insert(0) += 1)
+                }
+                Err(failure) => {
+                    println!("{}\n", failure.message().unwrap_or_default());
+                    failures += 1;
+                }
+            }
+            if failures >= self.failures {
+                break;
+            }
+        }
+        println!("{kernels} kernels on {}: {failures} failed; launches: {tally:?}", self.device);
+        if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+}
+
+fn check(seed: u64, subject: &Subject) -> Checked<Vec<Verdict>> {
+    let kernel = generate(seed);
+    subject.compare(&kernel).map_err(|failure| {
+        let (kernel, failure) = reduce::reduce(kernel, failure, subject);
+        format!("seed {seed}: {}\n{}", failure.message, kernel.source).into()
+    })
+}
+
+pub fn trials(setups: &[Setup]) -> Vec<Trial> {
+    let mut trials = planted::trials();
+    // The seed chooses the level.
+    for setup in setups.iter().filter(|setup| setup.level > 0) {
+        let (first, count) = (u64::from(setup.lanes) * 1000, if setup.is_cpu() { 100 } else { 12 });
+        trials.push(setup.trial("generated_kernels", move |_, device| {
+            let subject = Subject { device, tamper: None };
+            let verdicts: Vec<_> =
+                (first..first + count).map(|seed| check(seed, &subject)).collect::<Checked<_>>()?;
+            let results =
+                verdicts.iter().flatten().filter(|verdict| matches!(verdict, Verdict::SameResult(_))).count();
+            ensure!(results as u64 > 2 * count, "only {results} launches ran to their end");
+            Ok(())
+        }));
+    }
+    trials
+}

@@ -1,0 +1,88 @@
+//! One launch, described by the words that `kcc run` takes.
+
+use std::path::Path;
+use std::sync::mpsc;
+
+use clap::Parser;
+use kcc::args::Arguments;
+use kcc::driver::{Device, Output, Shape};
+use kcc::ir::ParamKind;
+use kcc::{Annotation, Argument, Compiler, Instance, Jit, Options, Target};
+
+#[derive(Clone, Debug, Parser)]
+#[command(no_binary_name = true)]
+pub struct Launch {
+    #[arg(long)]
+    pub kernel: Option<String>,
+    #[arg(long, value_delimiter = ',')]
+    grid: Vec<i64>,
+    #[arg(long, value_delimiter = ',')]
+    block: Vec<i64>,
+    #[arg(long, default_value_t)]
+    shared: u64,
+    #[arg(short = 'D', value_parser = assignment)]
+    defines: Vec<(String, String)>,
+    #[arg(value_parser = assignment)]
+    values: Vec<(String, String)>,
+}
+
+fn assignment(word: &str) -> Result<(String, String), &'static str> {
+    word.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE")
+}
+
+/// The arrays as a launch left them, and what it printed.
+pub struct Finished {
+    pub arguments: Arguments,
+    pub printed: Vec<String>,
+}
+
+impl Launch {
+    pub fn from_words(words: &str) -> Launch {
+        Launch::parse_from(words.split_whitespace().map(|word| word.trim_matches('\'')))
+    }
+
+    pub fn run(&self, path: &Path, text: &str, device: &Device, options: &Options) -> kcc::Result<Finished> {
+        let options = Options { defines: self.defines.clone(), ..options.clone() };
+        let mut compiler = Compiler::from_text(path, text, Target::of(device.info())?, &options);
+        let (instance, mut arguments) = self.read_arguments(&mut compiler)?;
+        let compiled = compiler.compile(&[instance])?.with_cache(None);
+        let kernel = compiled.module().kernels[0].clone();
+        arguments.add_left_out(&kernel)?;
+
+        let extents = |given: &[i64]| [0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1));
+        let shape = Shape::new(extents(&self.grid), extents(&self.block)).shared(self.shared);
+        let resident = arguments.upload(&kernel.signature, device)?;
+        let loaded = Jit::new(compiled, device)?.prepare(&kernel.symbol, shape, &resident.args())?;
+        let (sender, output) = mpsc::channel();
+        device.on_output(move |output| drop(sender.send(output)));
+        loaded.launch(&device.default_stream(), shape, &resident.args())?;
+        device.synchronize()?;
+        arguments.download(&resident)?;
+        let lines = output
+            .try_iter()
+            .filter_map(|output| if let Output::Line(line) = output { Some(line) } else { None });
+        Ok(Finished { arguments, printed: lines.collect() })
+    }
+
+    fn read_arguments(&self, compiler: &mut Compiler) -> kcc::Result<(Instance, Arguments)> {
+        let kernel = compiler.describe(self.kernel.as_deref())?;
+        let (mut instance, mut arguments) = (Instance::of(&kernel.name), Arguments::default());
+        for parameter in &kernel.parameters {
+            let given = self.values.iter().find(|(name, _)| *name == parameter.name);
+            instance.arguments.push(match (&parameter.annotation, given) {
+                (_, None) => None,
+                (Annotation::Const(_), Some((_, text))) => Some(Argument::Const(text.clone())),
+                (Annotation::Fixed(kind), Some((name, text))) => {
+                    let element =
+                        if let ParamKind::Array(array) = kind { Some(&array.element) } else { None };
+                    arguments.load(name, text, element).map(|()| None)?
+                }
+                (Annotation::Generic, Some((name, text))) => {
+                    arguments.load(name, text, None)?;
+                    arguments.natural_type(name)?.map(Argument::Typed)
+                }
+            });
+        }
+        Ok((instance, arguments))
+    }
+}
