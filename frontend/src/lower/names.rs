@@ -172,7 +172,7 @@ impl Lower {
     /// A name of one of the prelude's modules.
     pub fn library_member(&mut self, module: &str, name: &str) -> Res<Val> {
         let scope = self.library(&format!("kcc/{module}"))?;
-        self.module_member(scope, &name.into(), Span::default())
+        self.global(scope, &name.into())
     }
 
     pub fn import(&mut self, scope: ScopeId, import: &Import) -> Res<Val> {

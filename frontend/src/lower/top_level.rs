@@ -214,7 +214,7 @@ impl Lower {
             return self.at_top_level(scope, |this| this.assert(condition, message.as_ref()));
         }
         let mut names = Vec::new();
-        for_each_bound(statement, &mut |name, _| names.push(name));
+        for_each_bound(statement, &mut |name, _| names.extend((&**name != "*").then_some(name)));
         names.into_iter().try_for_each(|name| self.global(scope, name).map(drop))
     }
 
