@@ -88,6 +88,9 @@ impl Compiler {
             unchecked: options.unchecked,
             variables: options.passes.level == 0,
             record_uses: options.record_uses,
+            schedule: options.schedule.clone(),
+            in_order: options.in_order,
+            explain: options.explain,
         };
         let program = stage("read", || with_large_stack(|| read(path, front)));
         Compiler { program, path: path.into(), target, options, later_diagnostics: Vec::new() }
@@ -107,7 +110,7 @@ impl Compiler {
                 cache: Cache::of_user(),
                 options: self.options.clone(),
                 instances: instances.into(),
-                schedules: Vec::new(),
+                schedules: self.program.take_schedules(),
             })
         })
     }

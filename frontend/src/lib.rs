@@ -41,6 +41,12 @@ pub struct Options {
     pub variables: bool,
     /// Fill [`Program::uses`].
     pub record_uses: bool,
+    /// The schedule for loop kernels, in place of their first. `auto` is the compiler's.
+    pub schedule: Option<String>,
+    /// Run loop kernels in order, on one thread.
+    pub in_order: bool,
+    /// Fill [`Program::take_schedules`].
+    pub explain: bool,
 }
 
 impl Default for Options {
@@ -54,6 +60,9 @@ impl Default for Options {
             unchecked: false,
             variables: false,
             record_uses: false,
+            schedule: None,
+            in_order: false,
+            explain: false,
         }
     }
 }

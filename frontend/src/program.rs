@@ -110,6 +110,11 @@ impl Program {
         all.unique_by(|each| (each.span, each.message.clone())).filter(within_limit).collect()
     }
 
+    /// The symbol and the scheduled loops of each loop kernel that has been lowered since the last call.
+    pub fn take_schedules(&mut self) -> Vec<(String, String)> {
+        std::mem::take(&mut self.world.schedules)
+    }
+
     /// The text that spans refer to.
     pub fn sources(&self) -> &Sources {
         &self.world.modules.sources

@@ -36,14 +36,14 @@ impl Tag {
         [Block(X), Block(Y), Block(Z), Thread(X), Thread(Y), Thread(Z), Ilp, Vector, Unroll, Serial]
     };
 
-    pub fn name(self) -> String {
+    pub fn name(self) -> &'static str {
         match self {
-            Tag::Serial => "serial".into(),
-            Tag::Unroll => "unroll".into(),
-            Tag::Ilp => "ilp".into(),
-            Tag::Vector => "vector".into(),
-            Tag::Thread(axis) => format!("thread.{}", axis.name()),
-            Tag::Block(axis) => format!("block.{}", axis.name()),
+            Tag::Serial => "serial",
+            Tag::Unroll => "unroll",
+            Tag::Ilp => "ilp",
+            Tag::Vector => "vector",
+            Tag::Thread(axis) => ["thread.x", "thread.y", "thread.z"][axis as usize],
+            Tag::Block(axis) => ["block.x", "block.y", "block.z"][axis as usize],
         }
     }
 

@@ -174,6 +174,9 @@ impl Lower {
     }
 
     pub fn load(&mut self, cell: &Array) -> Val {
+        if self.is_untyped(cell) {
+            return 0.into();
+        }
         let (mut runs, mut leaves) = (Vec::new(), Vec::new());
         Self::runs(&cell.element, 0, &mut runs);
         for (offset, ty, count) in runs {
@@ -193,6 +196,7 @@ impl Lower {
 
     pub fn store(&mut self, cell: &Array, val: &Val) -> Res {
         self.require_writable(cell)?;
+        self.note_store(cell, val);
         let (mut runs, mut leaves) = (Vec::new(), self.leaves_as(val, &cell.element)?.into_iter());
         Self::runs(&cell.element, 0, &mut runs);
         for (offset, _, count) in runs {

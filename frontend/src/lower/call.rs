@@ -96,7 +96,8 @@ impl Lower {
 
     fn call(&mut self, callee: &Val, mut args: Vec<Argument>) -> Res<Val> {
         match callee {
-            Val::Function(closure) => self.inline(closure, args),
+            Val::Function(closure) => self.marked_call(closure, args, 0),
+            Val::Builtin(builtin) if builtin.name == "fix" => self.fix_step(args),
             Val::Builtin(builtin) => self.call_builtin(builtin, args),
             Val::Decorator(decorator) => self.apply_decorator(decorator, args),
             Val::Method(parts) => {
@@ -178,7 +179,7 @@ impl Lower {
         self.calls.last().filter(|_| self.in_library()).map_or(self.env.dialect, |call| call.dialect)
     }
 
-    fn inline(&mut self, closure: &Rc<Closure>, args: Vec<Argument>) -> Res<Val> {
+    pub fn inline(&mut self, closure: &Rc<Closure>, args: Vec<Argument>) -> Res<Val> {
         let Closure { function, defaults, .. } = &**closure;
         let (name, site) = (&function.name.name, self.b.span);
         if self.calls.len() >= limits::CALL_DEPTH {

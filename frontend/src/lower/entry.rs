@@ -286,6 +286,9 @@ impl Lower {
     /// Lowers one instance into the module. `is_one_of_several` gives its symbol a suffix.
     pub fn instance(&mut self, instance: &Instance, is_one_of_several: bool) -> Res {
         let entry = self.entry(&instance.name)?;
+        if entry.kind() == Some(KernelKind::Loops) {
+            return self.loop_kernel(&entry, instance, is_one_of_several);
+        }
         let (function, errors) = (&entry.closure.function, self.errors());
         self.unchecked |= entry.decorator.unchecked;
         self.b.func.span = function.name.span;
@@ -379,7 +382,7 @@ impl Lower {
             }
             ParamKind::Array(array) => self.dense_array(values[0], element, values[1..].into(), array.layout),
         };
-        Array { name: Some(name.clone()), ..array }.into()
+        self.traced(Array { name: Some(name.clone()), ..array }).into()
     }
 
     /// A generic argument's type. A struct is the file's own class of the same fields, if it has one.

@@ -10,7 +10,7 @@ use crate::{Argument, Code, Instance, limits};
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 use kcc_ir::{
-    Expr, FunctionKind, Host, HostOp, Kernel, KernelKind, Launch, MAX_STATIC_SHARED, Op, ParamKind, Plan,
+    Expr, FunctionKind, Host, HostOp, Kernel, Launch, MAX_STATIC_SHARED, Op, ParamKind, Plan,
 };
 use kcc_ir::{SiteData, Space, Step, StructType, ValueType, Values};
 use rustc_hash::FxHashMap;
@@ -49,9 +49,6 @@ impl Lower {
     ) -> Res {
         let mut func = self.take_function(&entry.name)?;
         func.symbol = self.symbol(instance, is_one_of_several);
-        if entry.kind() == Some(KernelKind::Loops) {
-            return self.refuse(Code::Unsupported, "loop kernels are not supported");
-        }
         if let Some(kind) = entry.kind() {
             let (checks, extents) = launch_checks(&func, equalities);
             let plan =

@@ -15,6 +15,7 @@ mod frame;
 mod iterate;
 mod join;
 mod lints;
+mod loop_kernels;
 mod looping;
 mod members;
 mod names;
@@ -60,6 +61,8 @@ pub(crate) struct World {
     pub modules: Modules,
     pub diagnostics: Vec<Diagnostic>,
     pub uses: Vec<Use>,
+    /// Each loop kernel's symbol and its scheduled loops, if they are wanted.
+    pub schedules: Vec<(String, String)>,
     module: Module,
     /// The `-D` names that the program has.
     defines_used: FxHashSet<String>,
@@ -112,6 +115,7 @@ pub(crate) struct Lower {
     /// The variable that the expression in hand is assigned to.
     naming: Option<Name>,
     guesses: looping::Guesses,
+    loop_kernel: Option<loop_kernels::LoopKernel>,
     widened: lints::Widened,
     /// How many run-time branches and loops enclose this point.
     control_depth: usize,
@@ -137,7 +141,7 @@ impl Lower {
         let (frames, calls, targets, globals, sites, naming, guesses, widened) = Default::default();
         let (compile_time, control_depth, depth, steps, fatal) = Default::default();
         Lower {
-            world,
+            world, loop_kernel: None,
             main,
             b,
             frames,

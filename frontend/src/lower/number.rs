@@ -59,7 +59,7 @@ fn widen_half(ty: Type) -> Type {
     if ty.is_float() { widen(ty) } else { ty }
 }
 
-fn typed(a: Type, b: Type) -> Type {
+pub(crate) fn typed(a: Type, b: Type) -> Type {
     let either = |ty| a == ty || b == ty;
     match () {
         _ if either(Type::F64) => Type::F64,

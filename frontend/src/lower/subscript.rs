@@ -86,6 +86,7 @@ impl Lower {
     pub fn view(&mut self, array: &Array, subscript: &Val) -> Res<Array> {
         let items = subscript.items();
         let taken = items.iter().filter(|item| !matches!(item, Val::None | Val::Ellipsis)).count();
+        self.note_indices(array, taken);
         if taken > array.rank() || items.iter().filter(|item| matches!(item, Val::Ellipsis)).count() > 1 {
             let (rank, ty) = (array.rank(), array.type_name());
             return self

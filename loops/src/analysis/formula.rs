@@ -218,6 +218,11 @@ impl<'a> Formula<'a> {
                     result: name.into(),
                 });
             }
+            // The length of a collapsed loop.
+            (_, Some((Prim::Mul, [a, b]))) if !expr.varies && !expr.loads => {
+                let (a, b) = (self.int(a, side), self.int(b, side));
+                self.add(format!("({name} = 0 or ({a} != 0 and {b} != 0))"));
+            }
             (_, Some((Prim::FloorDiv, [whole, divisor]))) if expr.varies => {
                 self.opaque(&whole.modulo(divisor), side);
             }

@@ -136,15 +136,7 @@ impl<'a> Lifter<'a> {
             }));
             let extent =
                 matches!(slot.role, SlotRole::Extent(_)) || source.equal.iter().any(|pair| pair.1 == value);
-            self.values.insert(value, Expr::node(Kind::Slot { index, extent }, Vec::new(), slot.ty));
-        }
-        for step in self.steps {
-            if let Action::Fix { name, value, to } = &step.action {
-                let given = self.get(*value).cast(Type::I64);
-                let message = format!("`{name}` is {{}}, but the schedule fixes it at {to}");
-                self.cx.promises.push((given.equals(*to), message, vec![given]));
-                self.values.insert(*value, Expr::from(*to).cast(self.func.ty(*value)));
-            }
+            self.bind(value, Expr::node(Kind::Slot { index, extent }, Vec::new(), slot.ty));
         }
         self.replaced.extend(source.equal.iter().copied().filter(|pair| pair.0 != pair.1));
     }
@@ -162,14 +154,20 @@ impl<'a> Lifter<'a> {
         values.iter().map(|&value| self.get(value)).collect()
     }
 
-    fn bind(&mut self, value: Value, expr: Expr) {
+    fn bind(&mut self, value: Value, mut expr: Expr) {
         for step in self.steps {
-            if let Action::Assume { condition, text } = &step.action
-                && *condition == value
-            {
-                let message =
-                    format!("the schedule assumes that {}, which does not hold", text.replace("{}", "{ }"));
-                self.cx.promises.push((expr.clone(), message, Vec::new()));
+            match &step.action {
+                Action::Assume { condition, text } if *condition == value => {
+                    let message = format!("the schedule's `{}` does not hold", text.replace("{}", "{ }"));
+                    self.cx.promises.push((expr.clone(), message, Vec::new()));
+                }
+                Action::Fix { name, value: fixed, to } if *fixed == value => {
+                    let message = format!("`{name}` is {{}}, but the schedule fixes it at {to}");
+                    let given = expr.cast(Type::I64);
+                    self.cx.promises.push((given.equals(*to), message, vec![given]));
+                    expr = Expr::from(*to).cast(expr.ty);
+                }
+                _ => {}
             }
         }
         let expr = if expr.depth > MAX_DEPTH { self.hold(&expr) } else { expr };

@@ -291,7 +291,9 @@ impl Expr {
             return known.clone();
         }
         let rebuilt = self.with_args(self.args.iter().map(|arg| arg.rewrite_with(done, change)).collect());
-        let new = change(&rebuilt).unwrap_or(rebuilt);
+        // A node can simplify to one of its parts, which has been offered already.
+        let is_itself = std::mem::discriminant(&rebuilt.kind) == std::mem::discriminant(&self.kind);
+        let new = is_itself.then(|| change(&rebuilt)).flatten().unwrap_or(rebuilt);
         done.insert(self.clone(), new.clone());
         new
     }

@@ -126,7 +126,7 @@ impl Context {
         let remark = match (head.fill, head.lineage.iter().rev().find_map(|var| remarks.get(var))) {
             (Some(Fill::Collective), _) => "shared among the block's threads".into(),
             (_, Some(why)) if head.tag == Tag::Serial => format!("serial: {why}"),
-            _ => head.tag.name(),
+            _ => head.tag.name().to_owned(),
         };
         if head.is_endless() {
             return format!("while True:  # {remark}");

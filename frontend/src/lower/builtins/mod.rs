@@ -10,6 +10,7 @@ mod threads;
 use super::call::Argument;
 use super::decorator::{Decorator, Role};
 use super::frame::Dialect;
+use super::loop_kernels::{BUILTINS, STEPS};
 use super::types::Ty;
 use super::value::Val;
 use super::{Lower, Res};
@@ -54,7 +55,7 @@ impl std::ops::Index<usize> for Call {
     }
 }
 
-const TABLES: &[&[Builtin]] = &[general::ALL, threads::ALL, memory::ALL, maths::ALL, foreign::ALL];
+const TABLES: &[&[Builtin]] = &[general::ALL, threads::ALL, memory::ALL, maths::ALL, foreign::ALL, BUILTINS, STEPS];
 
 const VALUES: &[&str] = &[
     "threadIdx",
