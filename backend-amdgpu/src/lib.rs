@@ -57,7 +57,8 @@ impl Gfx {
 
     /// What each of the job's kernels needs.
     pub fn resources(self, job: &Job) -> Result<Vec<Resources>> {
-        let assembly = self.assembly(job)?;
+        // The metadata is YAML, which quotes some names.
+        let assembly = self.assembly(job)?.replace('\'', "");
         Ok(job.kernels().map(|func| resources::read(self, func, &assembly)).collect())
     }
 

@@ -202,7 +202,7 @@ impl<'c> Code<'c> {
 
     /// A conversion, which is nothing if the value has the type already.
     pub fn convert(&self, opcode: Opcode, value: Val<'c>, to: Ty<'c>) -> Val<'c> {
-        built(self.builder.build_cast(opcode, value, to, ""))
+        if value.get_type() == to { value } else { built(self.builder.build_cast(opcode, value, to, "")) }
     }
 
     pub fn bitcast(&self, value: Val<'c>, to: Ty<'c>) -> Val<'c> {
