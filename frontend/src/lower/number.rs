@@ -115,8 +115,8 @@ impl Lower {
         for val in vals {
             numbers.push(self.number(val).map_or_else(|| self.expected("a real number", val), Ok)?);
         }
-        // Weak integers go last, so that two of them do not settle on `int` before a typed operand is seen.
-        numbers.sort_by_key(|number| matches!(number, Number::WeakInt(_)));
+        // Weak integers and narrow types go last, so that they do not widen before the deciding operand is seen.
+        numbers.sort_by_key(|it| (matches!(it, Number::WeakInt(_)), !it.ty().is_float(), it.ty().size() < 4));
         let mut common = numbers.iter().fold(numbers[0], |all, &each| self.env.dialect.promote(all, each));
         for val in vals {
             if let (Val::Int(value), Number::Typed(ty)) = (val, common)
