@@ -155,3 +155,34 @@ def collectives_over_a_ragged_block(x, out):
     t = threadIdx.x
     out[0, t], out[1, t], out[2, t] = block_sum(x[t]), block_min(x[t] + 3), block_max(x[t])
     out[3, t] = block_scan(x[1])
+
+
+#> run: --block 6 out=zeros:i32[5,6]
+#> out: [12 12 0]*2  [1 1 0]*2  1 3 0 7 12 0  0 1 0 3 7 0  1 2 0 8 40 0
+@kernel
+def warp_collectives_skip_threads_that_have_returned(out: i32[:, :]):
+    t = threadIdx.x
+    if t % 3 == 2:
+        return
+    x = i32(t + 1)
+    out[0, t], out[1, t], out[2, t] = warp_sum(x), warp_min(x), warp_scan(x)
+    out[3, t], out[4, t] = warp_scan(x, exclusive=True), warp_scan(x, op=lambda a, b: a * b)
+
+
+#> run: --block 10,20 out=zeros:i32[3,200]
+#> out: 0*70 100*100 0*30  0*70 0..99 0*30  0*70 70..169 0*30
+@kernel
+def block_collectives_skip_whole_warps_that_have_returned(out: i32[:, :]):
+    t = threadIdx.y * 10 + threadIdx.x
+    if not 70 <= t < 170:
+        return
+    out[0, t], out[1, t], out[2, t] = block_sum(1), block_scan(1, exclusive=True), block_scan(t, op=max)
+
+
+#> run: --block 8 out=zeros:u64[8]
+#> only: cpu
+#> out: [0x55 0]*4
+@kernel
+def the_active_lanes_are_those_in_the_branch(out: u64[:]):
+    if threadIdx.x % 2 == 0:
+        out[threadIdx.x] = activemask()

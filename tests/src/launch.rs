@@ -46,13 +46,13 @@ impl Launch {
         let mut compiler = Compiler::from_text(path, text, Target::of(device.info())?, &options);
         let (instance, mut arguments) = self.read_arguments(&mut compiler)?;
         let compiled = compiler.compile(&[instance])?.with_cache(None);
-        let kernel = compiled.module().kernels[0].clone();
-        arguments.add_left_out(&kernel)?;
+        let symbol = compiled.module().kernels[0].symbol.clone();
+        let jit = Jit::new(compiled, device)?;
 
         let extents = |given: &[i64]| [0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1));
         let shape = Shape::new(extents(&self.grid), extents(&self.block)).shared(self.shared);
-        let resident = arguments.upload(&kernel.signature, device)?;
-        let loaded = Jit::new(compiled, device)?.prepare(&kernel.symbol, shape, &resident.args())?;
+        let resident = arguments.upload(&jit.kernel(&symbol)?, device)?;
+        let loaded = jit.prepare(&symbol, shape, &resident.args())?;
         let (sender, output) = mpsc::channel();
         device.on_output(move |output| drop(sender.send(output)));
         loaded.launch(&device.default_stream(), shape, &resident.args())?;

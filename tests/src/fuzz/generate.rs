@@ -249,7 +249,8 @@ impl Generator {
         let value = format!("{value} + {} + {}", self.variable(Kind::Integer), self.variable(Kind::Integer));
         match self.random.u32(..9) {
             0 => {
-                line!(self, "atomic_{}(sums, {}, sums.dtype({value}))", self.atomic, self.index("len(sums)"))
+                let at = self.index("len(sums)");
+                line!(self, "atomic_{}(sums, {at}, sums.dtype({value}))", self.atomic)
             }
             _ if self.has_column => line!(self, "table[i, j] {operator} {value}"),
             1 | 2 => line!(self, "table[i, {}] {operator} {value}", self.index("table.shape[1]")),
@@ -262,8 +263,10 @@ impl Generator {
 
     fn jump(&mut self) {
         let condition = self.condition(1);
+        if self.careless && self.one_in(6) {
+            return line!(self, "assert {condition} or i != n - 2");
+        }
         let jump = match self.frame {
-            _ if self.careless && self.one_in(6) => return line!(self, "assert {condition} or i != n - 2"),
             _ if self.in_loop => self.pick(&["break", "continue"]),
             Frame::Team => "pass",
             _ => "return",
