@@ -44,7 +44,7 @@ impl Setup {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         // The tests' launches are small, and must reach the variants that large ones do.
-        (options.passes.level, options.passes.merge_from) = (self.level, 1);
+        (options.passes.level, options.passes.merge_from) = (self.level, 0);
         options
     }
 

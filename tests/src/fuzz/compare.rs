@@ -9,7 +9,7 @@ use kcc::ir::{Const, FpMode, Module};
 use kcc::{Compiled, Compiler, Error, Jit, Options, Target};
 use kcc_interp::Kind;
 
-use super::generate::Kernel;
+use super::generate::{Frame, Kernel};
 use super::inputs::{self, Inputs};
 use crate::devices::cpu;
 
@@ -49,8 +49,10 @@ impl Subject<'_> {
     fn compare_unguarded(&self, kernel: &Kernel) -> Result<Vec<Verdict>, Failure> {
         let failure = |kind| move |error: Error| Failure { kind, message: error.to_string() };
         let mut random = Rng::with_seed(!kernel.seed);
-        let fixed = Some(inputs::block(kernel.frame, &mut random)).filter(|_| random.bool());
-        let mut options = Options { fp: FpMode::Strict, variants_on_cpu: true, ..Options::default() };
+        let fixed = Some(inputs::block(kernel.frame, &mut random))
+            .filter(|_| kernel.frame != Frame::Loops && random.bool());
+        let mut options =
+            Options { fp: FpMode::Strict, variants_on_cpu: true, in_order: true, ..Options::default() };
         options.passes.level = 0;
         let interpreter = cpu(self.device.info().warp_size);
         let plain = compile(kernel, &interpreter, &options).map_err(failure("invalid"))?;
@@ -60,7 +62,7 @@ impl Subject<'_> {
         // Unoptimised code is worth a look only where a back end makes it.
         let least = u8::from(self.device.info().id == driver::DeviceId::Cpu);
         options.passes.level = random.u8(least..12).min(3);
-        (options.passes.block, options.passes.merge_from) = (fixed, 1);
+        (options.passes.block, options.passes.merge_from, options.in_order) = (fixed, 0, false);
         let tested = compile(kernel, self.device, &options).and_then(|tested| Jit::new(tested, self.device));
         let tested = tested.map_err(failure("optimiser"))?;
 
@@ -103,11 +105,13 @@ fn compile(kernel: &Kernel, device: &Device, options: &Options) -> kcc::Result<C
     Ok(compiler.compile_all()?.with_cache(None))
 }
 
-/// Returns the entry points that the plan chose.
+/// Returns the kind of entry point that the plan chose.
 fn launch(program: &Jit, device: &Device, shape: Shape, args: &[Arg]) -> kcc::Result<String> {
     let kernel = program.prepare("generated", shape, args)?;
     kernel.launch(&device.default_stream(), shape, args)?;
-    Ok(kernel.entries(shape, args)?.join("+"))
+    let entries = kernel.entries(shape, args)?;
+    let kind = ["merged", "dense"].into_iter().find(|kind| entries.iter().any(|entry| entry.ends_with(kind)));
+    Ok(kind.unwrap_or("general").into())
 }
 
 /// Whether an error is a fault that a GPU reports too, or a race.
@@ -116,23 +120,34 @@ fn is_kind(error: &Error, test: fn(Kind) -> bool) -> bool {
     fault.finding.as_ref().is_none_or(|finding| test(finding.kind))
 }
 
+/// A loop kernel may refuse arguments that overlap.
+fn is_overlap(error: &Error) -> bool {
+    error.to_string().contains("overlap")
+}
+
 fn judge(wanted: Results, got: impl FnOnce() -> Results) -> Result<Verdict, (&'static str, String)> {
     let wanted = match wanted {
         Ok(wanted) => wanted,
-        Err(error) if is_kind(&error, |kind| kind == Kind::Race) => return Ok(Verdict::Racy),
+        Err(error) if is_kind(&error, |kind| kind == Kind::Race) || is_overlap(&error) => {
+            return Ok(Verdict::Racy);
+        }
         Err(error) if is_kind(&error, |kind| matches!(kind, Kind::Fault { .. })) => {
             // The fault may hide a race, which another order of threads meets first.
             return match got() {
                 Err(other) if is_kind(&other, |kind| matches!(kind, Kind::Fault { .. } | Kind::Race)) => {
                     Ok(Verdict::BothFault)
                 }
+                Err(other) if is_overlap(&other) => Ok(Verdict::Racy),
                 Err(other) => Err(("error", format!("fails in its own way: {other}"))),
                 Ok(_) => Err(("missed fault", format!("misses a fault: {error}"))),
             };
         }
         Err(error) => return Err(("reference", format!("has no reference: {error}"))),
     };
-    let got = got().map_err(|error| ("error", format!("fails: {error}")))?;
+    let got = match got() {
+        Err(error) if is_overlap(&error) => return Ok(Verdict::Racy),
+        got => got.map_err(|error| ("error", format!("fails: {error}")))?,
+    };
     for (buffer, (got, wanted)) in got.iter().zip(&wanted).enumerate() {
         if let Some((at, (got, wanted))) = got.iter().zip(wanted).find_position(|(got, wanted)| got != wanted)
         {

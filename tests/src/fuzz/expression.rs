@@ -1,6 +1,6 @@
 //! Random expressions whose value is the same on every device: no maths library, and no sign or bits of a NaN.
 
-use super::generate::{Generator, Kind};
+use super::generate::{Frame, Generator, Kind};
 
 pub const INTEGERS: &[&str] = &["i8", "i16", "i32", "i32", "i64", "i64", "u8", "u16", "u32", "u32", "u64"];
 pub const FLOATS: &[&str] = &["f32", "f32", "f32", "f64", "f64", "f16", "bf16"];
@@ -76,7 +76,7 @@ impl Generator {
             19 => format!("mulhi({ty}({a}), {ty}({}))", self.integer(depth)),
             20 => format!("{ty}({})", self.float(depth)),
             21 => format!("{ty}({})", self.condition(depth)),
-            22 => format!("steps({a}, {})", self.position(1)),
+            22 if !self.light => format!("steps({a}, {})", self.position(1)),
             _ => format!("{ty}({a})"),
         }
     }
@@ -136,8 +136,9 @@ impl Generator {
 
     /// A value that every thread of the launch shares.
     pub fn size(&mut self) -> String {
-        self.pick(&["n", "n", "m", "len(a)", "b.size", "len(out)", "g.shape[0]", "g.shape[1]", "blockDim.x"])
-            .into()
+        let sizes =
+            ["n", "n", "m", "s", "len(a)", "b.size", "len(out)", "g.shape[0]", "g.shape[1]", "blockDim.x"];
+        self.pick(&sizes[..sizes.len() - usize::from(self.frame == Frame::Loops)]).into()
     }
 
     fn leaf(&mut self, kind: Kind) -> String {
@@ -162,10 +163,35 @@ impl Generator {
         }
     }
 
+    /// A neighbour of a position, kept in range in one of the ways that stencils use.
+    pub fn near(&mut self, at: &str, extent: &str) -> String {
+        let by = self.random.i32(1..4);
+        match self.random.u32(..10) {
+            0 => format!("min({at} + {by}, {extent} - 1)"),
+            1 => format!("max({at} - {by}, 0)"),
+            2 => format!("({at} {} {by}) % {extent}", self.pick(&["+", "-"])),
+            3 => format!("({at} - 1 if {at} > 0 else {extent} - 1)"),
+            4 => format!("({at} if {at} == {extent} - 1 else {at} + 1)"),
+            5 => format!("{extent} - 1 - {at}"),
+            6 => format!("{at} // {by}"),
+            _ => format!("{at} + {}", self.random.i32(-self.margin..=self.margin)),
+        }
+    }
+
     fn load(&mut self, kind: Kind) -> String {
-        let name = self.pick(&["a", "a", "b", "g", "g", "pairs", "quads", "scratch"]);
-        let (own, at) = (self.in_range && !self.one_in(3), self.position(1));
+        let names = ["a", "a", "b", "g", "g", "wide", "pairs", "quads", "scratch"];
+        let name = self.pick(&names[..names.len() - usize::from(self.light)]);
+        let (own, at) = (self.in_range && !self.one_in(if self.light { 8 } else { 3 }), self.position(1));
         let element = match name {
+            "g" if own && self.has_column && self.one_in(2) => {
+                format!("g[{}, {}]", self.near("i", "len(g)"), self.near("j", "g.shape[1]"))
+            }
+            "wide" if own => {
+                format!("wide[{}]", self.pick(&["4 * i", "4 * i + 1", "4 * i + 3", "2 * i + 1", "i + n"]))
+            }
+            "a" | "b" if own && self.one_in(2) => {
+                format!("{name}[{}]", self.near("i", &format!("len({name})")))
+            }
             "g" if own => {
                 format!("g[i, {}]", if self.has_column { "j".into() } else { self.index("g.shape[1]") })
             }

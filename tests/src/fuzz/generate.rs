@@ -1,6 +1,6 @@
 //! Random, well-typed thread kernels that end, and whose result does not depend on the order of their threads.
 //!
-//! A thread writes only what is its own: `out[i]`, `marks[i]` and row `i` of `table`, or in two dimensions
+//! A thread writes only what is its own: `out[i]`, `marks[i]`, four of `spread` and row `i` of `table`, or in two dimensions
 //! `table[i, j]`. Atomics commute and their results are dropped. Barriers and warp operations stand only where
 //! the whole block arrives.
 
@@ -22,7 +22,6 @@ def steps(value, count):
         total = total * 3 + 1
     return total
 
-@kernel
 ";
 
 #[derive(Clone, Debug)]
@@ -41,6 +40,17 @@ pub enum Frame {
     Plane,
     /// Whole warps, which share memory and synchronise.
     Team,
+    Volume,
+    /// A team of 16 by 16.
+    Tile,
+    /// A loop kernel, with no float sums, since it may regroup them.
+    Loops,
+}
+
+impl Frame {
+    pub fn cooperates(self) -> bool {
+        matches!(self, Frame::Team | Frame::Tile)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,13 +63,17 @@ pub enum Kind {
 
 pub struct Generator {
     pub random: Rng,
-    source: String,
-    indent: usize,
-    variables: Vec<(String, Kind)>,
+    pub source: String,
+    pub indent: usize,
+    pub variables: Vec<(String, Kind)>,
     names: usize,
     /// The arrays of scalars, with their types.
     pub arrays: Vec<(&'static str, &'static str)>,
     atomic: &'static str,
+    /// Whether it is small and regular, as a kernel must be for its threads to be merged.
+    pub light: bool,
+    /// How far `i` and `j` are from the arrays' edges.
+    pub margin: i32,
     /// Whether it may fault.
     pub careless: bool,
     /// Whether `i` indexes the arrays' first axes.
@@ -67,23 +81,28 @@ pub struct Generator {
     pub has_column: bool,
     /// Whether every thread of the block is here.
     together: bool,
-    frame: Frame,
+    pub frame: Frame,
     /// Whether the innermost loop is one that a thread may leave by itself.
     in_loop: bool,
 }
 
-macro_rules! line {
+macro_rules! write_line {
     ($self:ident, $($text:tt)*) => {{
         let text = format!($($text)*);
         $self.source += &format!("{}{text}\n", "    ".repeat($self.indent));
     }};
 }
+pub(super) use write_line as line;
 
 pub fn generate(seed: u64) -> Kernel {
     let mut random = Rng::with_seed(seed);
-    let frame = [Frame::Line, Frame::Line, Frame::Strided, Frame::Plane, Frame::Team][random.usize(..5)];
+    use Frame::*;
+    let frames = [Line, Line, Line, Strided, Plane, Plane, Volume, Team, Team, Tile, Loops, Loops];
+    let frame = frames[random.usize(..frames.len())];
     let mut generator = Generator {
         atomic: ["add", "add", "sub", "min", "max", "and", "or", "xor"][random.usize(..8)],
+        light: frame == Loops || random.u32(..3) > 0,
+        margin: 0,
         careless: random.u32(..4) == 0,
         random,
         source: HEAD.into(),
@@ -94,8 +113,8 @@ pub fn generate(seed: u64) -> Kernel {
         names: 0,
         arrays: Vec::new(),
         in_range: false,
-        has_column: frame == Frame::Plane,
-        together: frame == Frame::Team,
+        has_column: matches!(frame, Plane | Volume | Tile),
+        together: frame.cooperates(),
         frame,
         in_loop: false,
     };
@@ -105,6 +124,11 @@ pub fn generate(seed: u64) -> Kernel {
 }
 
 impl Generator {
+    /// How deep a statement's expression goes.
+    fn depth(&self) -> u32 {
+        2 - u32::from(self.light)
+    }
+
     pub fn one_in(&mut self, count: u32) -> bool {
         self.random.u32(..count) == 0
     }
@@ -119,32 +143,21 @@ impl Generator {
         names[self.random.usize(..names.len()).max(self.random.usize(..names.len()))].0.clone()
     }
 
-    fn fresh(&mut self, stem: &str) -> String {
+    pub fn fresh(&mut self, stem: &str) -> String {
         self.names += 1;
         format!("{stem}{}", self.names)
     }
 
-    fn scalar_type(&mut self) -> (&'static str, Kind) {
-        if self.one_in(3) { (self.pick(FLOATS), Kind::Float) } else { (self.pick(INTEGERS), Kind::Integer) }
-    }
-
-    fn signature(&mut self) {
-        // Arrays of one type can overlap.
-        let common = self.scalar_type().0;
-        let [a, b, out, g, table] = [":", ":", ":", ":, :", ":, :"].map(|axes| {
-            let ty = if self.one_in(2) { common } else { self.scalar_type().0 };
-            (ty, format!("{ty}[{}]", if self.one_in(5) { axes.to_owned() + ":1" } else { axes.into() }))
-        });
-        self.arrays = vec![("a", a.0), ("b", b.0), ("g", g.0)];
-        let [p, q, lane, sums] =
-            [INTEGERS, FLOATS, &["f32", "i32", "u8"], INTEGERS].map(|types| self.pick(types));
-        line!(self, "def generated(n: int, m: i32, p: {p}, q: {q}, a: {}, b: {}, g: {},", a.1, b.1, g.1);
-        line!(self, "              pairs: Pair[:], quads: vec[{lane}, 4][:],");
-        line!(self, "              out: {}, table: {}, marks: Pair[:], sums: {sums}[:]):", out.1, table.1);
+    pub fn scalar_type(&mut self) -> (&'static str, Kind) {
+        if self.frame != Frame::Loops && self.one_in(3) {
+            (self.pick(FLOATS), Kind::Float)
+        } else {
+            (self.pick(INTEGERS), Kind::Integer)
+        }
     }
 
     /// Writes an indented suite, whose variables end with it.
-    fn nested(&mut self, write: impl FnOnce(&mut Generator)) {
+    pub fn nested(&mut self, write: impl FnOnce(&mut Generator)) {
         let outer = (self.variables.len(), self.in_range, self.together, self.in_loop);
         self.indent += 1;
         write(self);
@@ -153,53 +166,7 @@ impl Generator {
         (self.in_range, self.together, self.in_loop) = (outer.1, outer.2, outer.3);
     }
 
-    fn body(&mut self) {
-        let size = self.pick(&["n", "len(out)", "a.size", "m"]);
-        let work = |this: &mut Generator| {
-            this.in_range = this.frame != Frame::Team;
-            this.suite(3);
-            this.store();
-        };
-        line!(self, "scratch = local({}, 4)", self.scalar_type().0);
-        let global = self.pick(&["grid(1)", "grid(1)", "blockIdx.x * blockDim.x + threadIdx.x"]);
-        match self.frame {
-            Frame::Strided => {
-                line!(self, "for i in range({global}, {size}, gridsize(1)):");
-                return self.nested(work);
-            }
-            Frame::Plane => line!(self, "{} = grid(2)", self.pick(&["j, i", "j, i", "i, j"])),
-            _ => line!(self, "i = {global}"),
-        }
-        if self.one_in(3) {
-            let position =
-                self.pick(&["threadIdx.x", "blockIdx.x", "gridDim.x", "threadIdx.y", "gridsize(1)"]);
-            self.variables.insert(0, (position.into(), Kind::Position));
-        }
-        if self.frame == Frame::Team {
-            line!(self, "tile = shared({}, 128)", self.pick(&["i32", "i64", "u8"]));
-            self.suite(3);
-            return work(self);
-        }
-        let mut inside = match self.random.u32(..6) {
-            0 => format!("0 < i < {size} - 1"),
-            1 if self.careless => format!("i <= {size}"),
-            _ => format!("i < {size}"),
-        };
-        if self.has_column {
-            self.variables.push(("j".into(), Kind::Position));
-            inside += " and j < table.shape[1]";
-        }
-        if self.one_in(3) {
-            line!(self, "if not ({inside}):");
-            self.nested(|this| line!(this, "return"));
-            work(self);
-        } else {
-            line!(self, "if {inside}:");
-            self.nested(work);
-        }
-    }
-
-    fn suite(&mut self, depth: u32) {
+    pub fn suite(&mut self, depth: u32) {
         for _ in 0..self.random.u32(1..=depth + 1) {
             match self.random.u32(..if depth == 0 { 8 } else { 13 }) {
                 _ if self.together && self.one_in(3) => self.cooperate(),
@@ -214,7 +181,8 @@ impl Generator {
     }
 
     fn declare(&mut self) {
-        let ((ty, kind), name, depth) = (self.scalar_type(), self.fresh("v"), self.random.u32(1..4));
+        let ((ty, kind), name, depth) =
+            (self.scalar_type(), self.fresh("v"), self.random.u32(1..4) - u32::from(self.light));
         if self.one_in(4) {
             line!(self, "{name} = {}", self.position(2));
             return self.variables.push((name, Kind::Position));
@@ -225,9 +193,9 @@ impl Generator {
 
     fn assign(&mut self) {
         let kind = self.scalar_type().1;
-        let (name, value) = (self.variable(kind), self.of_kind(kind, 2));
+        let (name, value) = (self.variable(kind), self.of_kind(kind, self.depth()));
         match self.random.u32(..8) {
-            0 => line!(self, "scratch[{}] = {value}", self.index("4")),
+            0 if !self.light => line!(self, "scratch[{}] = {value}", self.index("4")),
             1 => {
                 let other = self.variable(kind);
                 line!(self, "{name}, {other} = {other}, {name}");
@@ -237,27 +205,58 @@ impl Generator {
         }
     }
 
-    fn store(&mut self) {
+    pub fn store(&mut self) {
         if !self.in_range {
-            line!(self, "if i < len(out):");
+            let column = if self.has_column { " and j < table.shape[1]" } else { "" };
+            line!(self, "if i < len(out){column}:");
             return self.nested(|this| {
                 (this.in_range, this.together) = (true, false);
                 this.store();
             });
         }
-        let (value, operator) = (self.number(2), self.pick(&["=", "=", "+="]));
+        let is_loops = self.frame == Frame::Loops;
+        let kind = self.scalar_type().1;
+        let (value, operator) = (self.of_kind(kind, self.depth()), self.pick(&["=", "=", "+="]));
         let value = format!("{value} + {} + {}", self.variable(Kind::Integer), self.variable(Kind::Integer));
-        match self.random.u32(..9) {
-            0 => {
+        match self.random.u32(..12) {
+            0 | 6 | 7 if is_loops => self.dependent_store(&value),
+            0 => (0..self.random.u32(1..3)).for_each(|_| {
                 let at = self.index("len(sums)");
                 line!(self, "atomic_{}(sums, {at}, sums.dtype({value}))", self.atomic)
-            }
+            }),
+            // These sums are exact, in any order.
+            6 => line!(
+                self,
+                "atomic_add(tally, {}, ({}) & 3)",
+                self.pick(&["0", "0", "i % 2"]),
+                self.integer(1)
+            ),
             _ if self.has_column => line!(self, "table[i, j] {operator} {value}"),
             1 | 2 => line!(self, "table[i, {}] {operator} {value}", self.index("table.shape[1]")),
+            7 | 8 => {
+                for k in (0..4).filter(|_| !self.one_in(8)).collect::<Vec<_>>() {
+                    line!(self, "spread[4 * i + {k}] {operator} {}", self.of_kind(kind, 0));
+                }
+            }
             3 => line!(self, "marks[i] = Pair({}, {})", self.integer(1), self.float(1)),
-            4 => line!(self, "marks[i].{} {operator} {value}", self.pick(&["tag", "weight"])),
+            4 if !is_loops => line!(self, "marks[i].{} {operator} {value}", self.pick(&["tag", "weight"])),
             5 => line!(self, "out[i] = {}", self.variable(Kind::Float)),
             _ => line!(self, "out[i] {operator} {value}"),
+        }
+    }
+
+    /// A store that other iterations may make too, or that reads what they write.
+    fn dependent_store(&mut self, value: &str) {
+        let [to, from] = [(); 2].map(|()| self.near("i", "len(out)"));
+        match self.random.u32(..6) {
+            0 | 1 => {
+                line!(self, "sums[{}] {} {value}", self.index("len(sums)"), self.pick(&["+=", "^=", "="]))
+            }
+            2 => line!(self, "sums[0] = {}(sums[0], sums.dtype({value}))", self.pick(&["min", "max"])),
+            3 | 4 if self.has_column => {
+                line!(self, "table[i, j] = table[{from}, {}] + {value}", self.near("j", "table.shape[1]"))
+            }
+            _ => line!(self, "out[{to}] = out[{from}] + {value}"),
         }
     }
 
@@ -268,7 +267,7 @@ impl Generator {
         }
         let jump = match self.frame {
             _ if self.in_loop => self.pick(&["break", "continue"]),
-            Frame::Team => "pass",
+            Frame::Team | Frame::Tile | Frame::Loops => "pass",
             _ => "return",
         };
         line!(self, "if {condition}:");
@@ -291,7 +290,11 @@ impl Generator {
 
     fn repeat(&mut self, depth: u32) {
         let (name, together) = (self.fresh("k"), self.together && self.one_in(2));
-        let form = if together { 0 } else { self.random.u32(..7) };
+        let form = if together {
+            0
+        } else {
+            self.random.u32(..7) / if self.light && self.one_in(2) { 3 } else { 1 }
+        };
         let unroll = self.pick(&["", "", "", ", unroll=2", ", unroll=3", ", unroll=False"]);
         let start = self.position(1);
         match form {
@@ -311,11 +314,12 @@ impl Generator {
                 line!(self, "while {name} < 5 and {}:", self.condition(0));
             }
         }
+        let total = if self.frame == Frame::Loops { "p" } else { "q" };
         self.nested(|this| {
             (this.together, this.in_loop) = (together, !together);
             match form {
-                1 if this.in_range => line!(this, "q += g[i, {name}]"),
-                4 => line!(this, "q += b[{name}]"),
+                1 if this.in_range => line!(this, "{total} += g[i, {name}]"),
+                4 => line!(this, "{total} += b[{name}]"),
                 5 => line!(this, "p += int(each)"),
                 6 => line!(this, "{name} += 1"),
                 _ => {}
@@ -323,35 +327,5 @@ impl Generator {
             this.variables.push((name, Kind::Position));
             this.suite(depth);
         });
-    }
-
-    fn cooperate(&mut self) {
-        let (name, ty) = (self.fresh("w"), self.pick(&["i32", "u32", "i64"]));
-        let (value, condition) = (format!("{ty}({})", self.integer(1)), self.condition(1));
-        let result = match self.random.u32(..8) {
-            0 | 1 => {
-                line!(self, "syncthreads()");
-                line!(self, "tile[threadIdx.x] = {value}");
-                line!(self, "syncthreads()");
-                format!("tile[{} % blockDim.x]", self.position(1))
-            }
-            2 => format!("shfl_sync(0xffffffff, {value}, {} % 32, width=32)", self.position(1)),
-            3 => {
-                let (way, width) = (self.pick(&["up", "down", "xor"]), self.pick(&["8", "32"]));
-                format!(
-                    "shfl_{way}_sync(0xffffffff, {value}, {}, width={width})",
-                    self.pick(&["1", "2", "5"])
-                )
-            }
-            4 => format!("{}_sync(0xffffffff, {condition})", self.pick(&["ballot", "any", "all"])),
-            5 => format!("syncthreads_{}({condition})", self.pick(&["count", "and", "or"])),
-            _ => format!(
-                "{}_{}({value})",
-                self.pick(&["warp", "block"]),
-                self.pick(&["sum", "min", "max", "scan"])
-            ),
-        };
-        line!(self, "{name}: {ty} = {result}");
-        self.variables.push((name, Kind::Integer));
     }
 }

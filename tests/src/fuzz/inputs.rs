@@ -32,7 +32,10 @@ struct View {
 
 pub fn block(frame: Frame, random: &mut Rng) -> [u32; 3] {
     let shapes: &[[u32; 2]] = match frame {
-        Frame::Team => &[[32, 1], [64, 1], [96, 1], [128, 1]],
+        Frame::Team => &[[32, 1], [64, 1], [96, 1], [128, 1], [256, 1], [256, 1]],
+        Frame::Tile => &[[16, 16]],
+        Frame::Loops => &[[1, 1]],
+        Frame::Volume => return [[4, 4, 4], [8, 2, 1], [3, 5, 2]][random.usize(..3)],
         Frame::Plane => &[[4, 4], [8, 2], [3, 5], [32, 2], [16, 16], [32, 8]],
         _ => &[[1, 1], [7, 1], [16, 1], [32, 1], [64, 1], [128, 1], [256, 1]],
     };
@@ -55,20 +58,29 @@ fn scalar(ty: Type, random: &mut Rng) -> Const {
 
 impl Inputs {
     pub fn new(signature: &Signature, frame: Frame, block: [u32; 3], random: &mut Rng) -> Inputs {
-        let rows = if random.bool() {
-            random.usize(1..70)
-        } else {
-            1 << random.u32(2..if frame == Frame::Plane { 7 } else { 10 })
+        let is_flat = matches!(frame, Frame::Line | Frame::Strided | Frame::Team);
+        let rows = match random.u32(..8) {
+            // Enough to fill a block of merged threads.
+            0 | 1 if frame == Frame::Line => random.usize(1024..1400),
+            0..4 if frame != Frame::Volume => 1 << random.u32(2..if is_flat { 10 } else { 7 }),
+            _ => random.usize(1..if frame == Frame::Volume { 17 } else { 70 }),
         };
-        let columns =
-            if frame == Frame::Plane && random.bool() { 1 << random.u32(2..6) } else { random.usize(1..9) };
+        let columns = if !is_flat && frame != Frame::Volume && random.bool() {
+            (1 << random.u32(2..6)) + random.usize(..4) / 3
+        } else {
+            random.usize(1..9)
+        };
         // Half of the launches are what the fast variants are for.
         let is_tidy = random.bool();
         let blocks = |extent: usize, threads: u32| extent.div_ceil(threads as usize) as u32;
         let grid = match frame {
-            Frame::Plane => [0, 1].map(|axis| blocks(rows.max(columns), block[axis])),
-            Frame::Strided => [random.u32(1..10), 1],
-            _ => [(blocks(rows, block[0]) + random.u32(..4)).saturating_sub(1).max(1), 1],
+            Frame::Plane | Frame::Tile => {
+                [blocks(rows.max(columns), block[0]), blocks(rows.max(columns), block[1]), 1]
+            }
+            Frame::Volume => block.map(|threads| blocks(8, threads)),
+            Frame::Strided => [random.u32(1..10), 1, 1],
+            Frame::Loops => [1; 3],
+            _ => [(blocks(rows, block[0]) + random.u32(..4)).saturating_sub(1).max(1), 1, 1],
         };
         let mut inputs = Inputs { shape: Shape::new(grid, block), buffers: Vec::new(), values: Vec::new() };
         for param in &signature.params {
@@ -79,7 +91,8 @@ impl Inputs {
                     size
                 }
             };
-            let extents = [near(rows), near(columns)];
+            let length = if ["wide", "spread"].contains(&&*param.name) { 4 * rows } else { rows };
+            let extents = [near(length), near(columns)];
             let input = match &param.kind {
                 ParamKind::Value(ValueType::Scalar(ty)) => Input::Scalar(match &*param.name {
                     "n" | "m" => Const::int(*ty, extents[0] as i64),
@@ -88,8 +101,12 @@ impl Inputs {
                 ParamKind::Array(array) => {
                     let view = inputs.view(array, &extents[..array.rank as usize], is_tidy, random);
                     // Atomics are free of races only among themselves.
-                    let overlapping =
-                        inputs.overlap(&view, &array.element, random).filter(|_| param.name != "sums");
+                    let overlapping = inputs
+                        .overlap(&view, &array.element, random)
+                        .filter(|_| !["sums", "tally"].contains(&&*param.name));
+                    if param.name == "tally" {
+                        inputs.buffers[view.buffer].1.fill(0);
+                    }
                     Input::View(overlapping.unwrap_or(view))
                 }
                 other => unreachable!("the generator makes no {other}"),

@@ -3,6 +3,7 @@
 
 mod compare;
 mod expression;
+mod frames;
 mod generate;
 mod inputs;
 mod planted;

@@ -30,7 +30,7 @@ fn fewer_statements(source: &str) -> Vec<String> {
     let mut edits = Vec::new();
     for (at, line) in lines.iter().enumerate().rev() {
         // Without its counter, a `while` loop would never end.
-        if line.trim_start().starts_with('k') && line.ends_with("+= 1") || indent(line) % 4 != 0 {
+        if line.trim_start().starts_with('k') || indent(line) % 4 != 0 {
             continue;
         }
         let suite = lines[at + 1..].iter().take_while(|inner| indent(inner) > indent(line)).collect_vec();
