@@ -78,6 +78,7 @@ impl Compiler {
     ) -> Compiler {
         let mut options = options.clone();
         options.passes.warp_size = target.warp_size();
+        options.passes.fuses = options.fp != FpMode::Strict && !matches!(target, Target::Cpu { .. });
         options.passes.variants &= options.variants_on_cpu || !matches!(target, Target::Cpu { .. });
         let front = kcc_frontend::Options {
             defines: options.defines.clone(),

@@ -14,6 +14,9 @@ use kcc_ir::Host;
 /// Leaves room to multiply a block's index by a tile's size.
 const MOST_BLOCKS: i64 = 1 << 23;
 
+/// Of an array with several axes. It leaves room in 32 bits for the sum of a few indices.
+const LONGEST_AXIS: i64 = (1 << 29) - 1;
+
 /// An array argument's slots.
 pub struct Array {
     pub data: usize,
@@ -79,6 +82,7 @@ pub fn run(func: &Function, block: Option<[u32; 3]>) -> (Function, Contract) {
             pass.r.bind(func.params()[inner], one);
         }
     }
+    limit_batches(func, &mut pass.r, &mut contract);
     limit_scalars(func, &mut contract);
     pass.body();
     (pass.r.b.func, contract)
@@ -110,11 +114,30 @@ fn limit_launch(func: &Function, block: Option<[u32; 3]>, contract: &mut Contrac
     };
 }
 
+/// A second batch along `x` is too large for a variant in any case.
+fn limit_batches(func: &Function, r: &mut Rewriter, contract: &mut Contract) {
+    for (param, slots) in func.signature.params.iter().zip(func.signature.slot_ranges()) {
+        let Some(axis) = kcc_ir::FIRST_BLOCK.iter().position(|name| param.name.starts_with(name)) else {
+            continue;
+        };
+        let (slot, most) = (slots.start, if axis == 0 { 0 } else { MOST_BLOCKS / 2 });
+        if func.ty(func.params()[slot]) == Type::I64 {
+            contract.require_within(Expr::Slot(slot as u32), 0, most);
+            contract.ranges[slot] = Interval::new(0, most.into());
+            if most == 0 {
+                let zero = r.b.i64(0);
+                r.bind(func.params()[slot], zero);
+            }
+        }
+    }
+}
+
 fn limit_array(array: &Array, contract: &mut Contract) {
     let small = Interval::new(0, SMALL.into());
     for extent in array.extents() {
-        contract.require(Expr::Slot(extent as u32).op(HostOp::Le, SMALL));
-        contract.ranges[extent] = small;
+        let most = if array.rank > 1 { LONGEST_AXIS } else { SMALL };
+        contract.require(Expr::Slot(extent as u32).op(HostOp::Le, most));
+        contract.ranges[extent] = Interval::new(0, most.into());
     }
     for stride in array.strides() {
         if stride + 1 == array.strides().end {

@@ -8,6 +8,7 @@ mod dce;
 mod dense;
 mod dispatch;
 mod flow;
+mod fuse;
 mod inspect;
 mod invariant;
 mod merge;
@@ -15,6 +16,7 @@ mod narrow;
 mod offsets;
 mod peephole;
 mod pipeline;
+mod pitched;
 mod prove;
 mod range;
 mod simplify;
@@ -45,11 +47,13 @@ pub struct Options {
     /// Launches with fewer threads than this are not merged, because they would no longer fill the device.
     pub merge_from: i64,
     pub warp_size: u32,
+    /// Whether variants may fuse a product into a sum.
+    pub fuses: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { level: 3, variants: true, block: None, merge_from: 1 << 19, warp_size: 32 }
+        Options { level: 3, variants: true, block: None, merge_from: 1 << 19, warp_size: 32, fuses: false }
     }
 }
 

@@ -7,7 +7,7 @@ use crate::merge::{self, Coupling};
 use crate::prove::{self, Reach};
 use crate::unroll::{self, Which};
 use crate::{
-    Options, aggregate, cost, counted, dce, dense, invariant, narrow, offsets, simplify, structure, vectorise,
+    Options, aggregate, cost, counted, dce, dense, fuse, invariant, narrow, offsets, pitched, simplify, structure, vectorise,
 };
 
 /// A kernel larger than this gets no variants, which would multiply the time that it takes to compile.
@@ -35,6 +35,9 @@ pub fn run(func: &Function, options: &Options) -> (Function, Vec<(Function, Cont
     let proved = prove::run(&simplify::run(&func), &mut contract, Reach::Anywhere);
     for (variant, _) in &mut variants {
         aggregate::run(variant, options.warp_size).into_iter().for_each(|joined| *variant = joined);
+        if let Some(fused) = options.fuses.then(|| fuse::run(variant)).flatten() {
+            *variant = dce::run(&fused);
+        }
     }
     (finish(&proved, &mut contract, false), variants)
 }
@@ -71,16 +74,28 @@ fn merged(
     contract: &Contract,
     options: &Options,
 ) -> Option<(Function, Contract)> {
+    if dense.bounds().merge == Some([1; 3]) {
+        return widened(dense, contract);
+    }
     let coupled = merge::coupling(dense) != Coupling::None;
     let (func, mut contract) = match dense.bounds().block {
         None if coupled => specialise(func, Some(merge::likely_shape(dense, contract)?)),
-        _ if coupled => (dense.clone(), contract.clone()),
-        // Neighbours share the loads of short loops, such as a filter's.
-        _ => (tidy(dense, Which::Small), contract.clone()),
+        _ => (dense.clone(), contract.clone()),
     };
+    // Neighbours share the loads of short loops, such as a filter's. A tile's inner loop stays one.
+    let func = if coupled { func } else { tidy(&func, Which::Small) };
     let merged = merge::run(&func, &mut contract, options)?;
     let proved = prove::run(&simplify::run(&dce::run(&merged)), &mut contract, Reach::Nowhere);
     Some((finish(&proved, &mut contract, true), contract))
+}
+
+/// A kernel whose threads are as large as they should be, for aligned arrays, if that widens an access.
+fn widened(dense: &Function, contract: &Contract) -> Option<(Function, Contract)> {
+    let mut contract = contract.clone();
+    let pitched = pitched::run(dense, &mut contract);
+    let known = contract.conditions.len();
+    let func = finish(&pitched, &mut contract, true);
+    (contract.conditions.len() > known).then_some((func, contract))
 }
 
 /// Picks instructions: 32-bit indices, unrolled inner loops and wide accesses.

@@ -3,17 +3,20 @@
 //! The grid stays as it is. A real thread stands for threads that are a whole real block apart, so the accesses
 //! of a real warp are as close together as the source's.
 
-use kcc_ir::{Axis, Expr, Function, FunctionKind, HostOp, Op, Position, Prim, Rewriter, Space};
+use kcc_ir::{Axis, Expr, Function, FunctionKind, HostOp, InstData, Op, Position, Prim, Region, Rewriter, Space};
 
 use super::jam::{self, Place};
 use super::members;
 use crate::contract::Contract;
-use crate::slope::{Slope, Slopes};
+use crate::slope::{Slope, Slopes, global_access};
 
 /// A multiprocessor holds few enough blocks that smaller ones would leave it short of threads.
 const SMALLEST_BLOCK: u32 = 64;
 /// For the same reason, the most shared memory for each real thread.
 const SHARED_PER_THREAD: u64 = 448;
+
+/// What each real thread should load, to keep memory busy.
+const BYTES_IN_FLIGHT: u32 = 16;
 
 /// The block that a kernel seems to be written for: the largest that its shared arrays allow.
 pub fn likely_shape(func: &Function, contract: &Contract) -> Option<[u32; 3]> {
@@ -91,7 +94,12 @@ fn choose(func: &Function, block: [u32; 3], most: u32, warp: Option<u32>) -> [u3
     let threads: u32 = block.iter().product();
     let for_shared = (func.static_bytes(Space::Shared) / SHARED_PER_THREAD) as u32;
     let tiles = has_reuse(func, Axis::X) && has_reuse(func, Axis::Y);
-    let most = most.min(if tiles { 16 } else { 4 }).min(threads / SMALLEST_BLOCK.max(for_shared));
+    let wanted = match has_reuse(func, Axis::X) || has_reuse(func, Axis::Y) {
+        _ if tiles => 16,
+        true => 4,
+        false => (BYTES_IN_FLIGHT / loaded_bytes(func, func.body).max(1)).clamp(1, 4),
+    };
+    let most = most.min(wanted).min(threads / SMALLEST_BLOCK.max(for_shared));
     let mut factors = [1; 3];
     for doubling in 0..most.max(1).ilog2() {
         // A tile of results that is longer than it is wide shares both operands, and keeps rows coalesced.
@@ -117,4 +125,14 @@ fn has_reuse(func: &Function, axis: Axis) -> bool {
         let is_flat = |axis: &Axis| slopes.along(inst.args[1], *axis) == Slope::FLAT;
         matches!(inst.op, Op::Load(_)) && is_flat(&axis) && !Axis::ALL.iter().all(is_flat)
     })
+}
+
+/// About how many bytes a thread loads together. A loop's iterations overlap once it is unrolled.
+fn loaded_bytes(func: &Function, region: Region) -> u32 {
+    let of = |inst: &InstData| match inst.op {
+        Op::Load(_) => global_access(func, inst).map_or(0, |access| access.1),
+        Op::For(_) => loaded_bytes(func, inst.regions[0]).saturating_mul(4),
+        _ => inst.regions.iter().map(|&arm| loaded_bytes(func, arm)).max().unwrap_or(0),
+    };
+    func[region].insts.iter().fold(0, |sum, &inst| sum.saturating_add(of(&func[inst])))
 }

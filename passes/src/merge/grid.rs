@@ -59,15 +59,20 @@ impl Layout {
         let is_regular = steps.iter().all(|slope| matches!(slope, Slope::By(_) | Slope::Loaded));
         let adjacent = is_regular && widest.is_power_of_two() && widest < VECTOR_BYTES;
         let has_loop = flow::contains(func, func.body, |inst| flow::is_loop(&inst.op));
-        let (axis, factor) = match order[..] {
-            // Such threads have work enough, and share little.
-            [_] if has_loop => (fastest, 1),
-            [_] if adjacent => (fastest, (VECTOR_BYTES / widest) as u32),
-            [_] => (fastest, USUAL_FACTOR),
-            _ => (order[1], if (1..4).contains(&widest) { 2 * USUAL_FACTOR } else { USUAL_FACTOR }),
+        let shares_loads = accesses.iter().any(|access| slopes.along(access.0, fastest) == Slope::FLAT);
+        let [along, across] = match order[..] {
+            // Such threads have work enough, unless they can share some of it.
+            [_] if has_loop => [if shares_loads { USUAL_FACTOR } else { 1 }, 1],
+            [_] if adjacent => [(VECTOR_BYTES / widest) as u32, 1],
+            [_] => [USUAL_FACTOR, 1],
+            _ if adjacent && widest <= 4 => [USUAL_FACTOR, if widest < 4 { 4 } else { 2 }],
+            _ => [1, if widest >= 8 { 2 } else if (1..4).contains(&widest) { 8 } else { USUAL_FACTOR }],
         };
         let mut factors = [1; 3];
-        factors[axis as usize] = factor.min(most);
+        factors[fastest as usize] = along.min(most);
+        if let Some(&second) = order.get(1) {
+            factors[second as usize] = across.min(most / along.min(most));
+        }
         let asked = func.bounds().merge.map(|asked| {
             std::array::from_fn(|at| if order.contains(&Axis::ALL[at]) { asked[at] } else { 1 })
         });

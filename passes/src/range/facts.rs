@@ -4,6 +4,7 @@
 //! multiple of a fact, as Fourier and Motzkin do, within a small budget. "Not proved" is always a safe answer.
 
 use cranelift_entity::SecondaryMap;
+use itertools::Itertools;
 use kcc_ir::{Function, Op, Prim, Type, Value};
 
 use super::interval::Interval;
@@ -120,7 +121,7 @@ impl<'a> Facts<'a> {
         self.tighten(a, Interval::new(any.lo, self.interval(b).hi - gap));
         self.tighten(b, Interval::new(self.interval(a).lo + gap, any.hi));
         let fact = self.difference(b, a).offset(-gap);
-        for atom in itertools::Itertools::unique(fact.atoms()) {
+        for atom in fact.atoms().unique() {
             self.about[atom].push(fact.clone());
             self.log.push(Undo::Fact(atom));
         }
@@ -235,7 +236,9 @@ impl<'a> Facts<'a> {
         let Some((factor, rest)) = goal.split(atom) else { return false };
         let Some((rising, size)) = self.magnitude(factor.clone()) else { return false };
 
-        for fact in self.about[atom].iter().rev().take(FACTS_TRIED) {
+        // A loop's own bound has few atoms, and says more of a correct program than a test of a sum does.
+        let latest = self.about[atom].iter().rev().take(FACTS_TRIED);
+        for fact in latest.sorted_by_cached_key(|fact| fact.atoms().count().max(2)) {
             let Some((_, scale)) =
                 fact.split(atom).and_then(|(own, _)| self.magnitude(own)).filter(|own| own.0 == rising)
             else {
@@ -248,6 +251,12 @@ impl<'a> Facts<'a> {
             }) {
                 return true;
             }
+        }
+        // A `min` or `max` is one of its operands, so what holds of both holds of it.
+        let cases = self.limits_of(atom, !rising);
+        let mut holds = |case: &Poly| factor.times(case).is_some_and(|term| self.reduce(&term.plus(&rest), depth - 1, false, search));
+        if !cases.is_empty() && cases.iter().all(&mut holds) {
+            return true;
         }
         let (own, of_type) = (self.interval(atom), Interval::of(self.func.ty(atom)));
         let (worst, limit) = if rising { (own.lo, of_type.lo) } else { (own.hi, of_type.hi) };

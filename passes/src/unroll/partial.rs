@@ -18,11 +18,15 @@ pub fn copies(func: &Function, body: Region, is_constant: bool) -> u32 {
     let loads = || func.walk(body).map(|inst| &func[inst]).filter(|inst| matches!(inst.op, Op::Load(_)));
     let global = loads().filter(|load| func.ty(load.args[1]).space() == Some(Space::Global));
     let bytes: u32 = global.flat_map(|load| &load.results).map(|&value| func.ty(value).size()).sum();
-    if !straight || flow::escapes(func, body) || loads().next().is_none() {
+    if !straight || flow::escapes(func, body) {
         return 1;
     }
     // Each thread needs some 32 bytes in flight to keep memory busy. A constant count needs no remainder's code.
-    let (wanted, room) = if is_constant { (8, 400) } else { ((32 / bytes.max(1)).clamp(4, 16), 320) };
+    let (wanted, room) = match (is_constant, loads().next()) {
+        (true, _) => (8, 400),
+        (false, Some(_)) => ((32 / bytes.max(1)).clamp(4, 16), 320),
+        (false, None) => (4, 100),
+    };
     1 << (room / cost::size(func, body).max(1)).clamp(1, wanted.into()).ilog2()
 }
 
@@ -73,15 +77,20 @@ impl Unroller<'_> {
         let outer = self.r.b.switch_to(stages);
         let limit = self.limit(stop, step, copies);
         let mut state = self.repeat(inst, [args[0], limit, step], copies, Unroll::By(1), &args[3..]);
-        for count in (1..copies.ilog2()).rev().filter(|_| by_halves).map(|power| 1 << power) {
+        for count in (0..copies.ilog2()).rev().filter(|_| by_halves).map(|power| 1 << power) {
             state = self.at_most_once(inst, stop, step, count, &state);
         }
         self.r.b.terminate(Terminator::Yield(state));
-        self.r.b.switch_to(outer);
 
-        let skipped = self.r.b.yielding(&first);
-        let state = self.r.b.branch(safe, stages, skipped);
-        self.repeat(inst, [state[0], stop, step], 1, Unroll::By(1), &state[1..])[1..].into()
+        let singly = |this: &mut Self, state: Values| this.repeat(inst, [state[0], stop, step], 1, Unroll::By(1), &state[1..]);
+        let otherwise = self.r.b.new_region();
+        self.r.b.switch_to(otherwise);
+        let state = if by_halves { singly(self, first) } else { first };
+        self.r.b.terminate(Terminator::Yield(state));
+        self.r.b.switch_to(outer);
+        let state = self.r.b.branch(safe, stages, otherwise);
+        let state = if by_halves { state } else { singly(self, state) };
+        state[1..].into()
     }
 
     /// Whether `copies` steps to either side of `stop` stay inside its type.
