@@ -18,6 +18,8 @@ run: build
 
 test: setup-tests
 	cargo test --workspace --locked --no-fail-fast
+	cargo build --workspace --bins --locked
+	pytest --quiet tests/embedding
 	scripts/test-emulated
 
 lint: setup-tests

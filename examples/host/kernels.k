@@ -21,3 +21,11 @@ def gather(table: f32[:], index: i32[n], out: f32[n]):
 def tally(counts: u64[:], which: int):
     """Adds one to a count for each thread."""
     atomic_add(counts, which, 1)
+
+
+@loops
+def normalise(x: f32[n], out: f32[n]):
+    """Divides each element by the largest."""
+    peak = max(x[i] for i in range(n))
+    for i in range(n):
+        out[i] = x[i] / peak

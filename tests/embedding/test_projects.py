@@ -61,6 +61,6 @@ def run_on_hip(folder, target, *sources):
 def test_the_hip_example_runs_under_the_emulator(tmp_path):
     run(KCC, "build", EXAMPLES / "kernels.k", "--target", "gfx942,gfx1100", "--emit", "c", cwd=tmp_path)
     for target in ("gfx942", "gfx1100"):
-        fault, result = run_on_hip(tmp_path, target, EXAMPLES / "hip/main.c", "kernels.c").splitlines()
+        fault, *results = run_on_hip(tmp_path, target, EXAMPLES / "hip/main.c", "kernels.c").splitlines()
         assert "kernels.k:17" in fault and "1000" in fault
-        assert result == "saxpy: y[999] = 2997"
+        assert results == ["saxpy: y[999] = 2997", "normalise: y[999] = 1"]

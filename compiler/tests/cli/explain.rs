@@ -39,6 +39,20 @@ fn remarks_name_their_lines() {
 }
 
 #[test]
+fn a_loop_kernel_has_a_schedule_and_remarks_too() {
+    let source = "\
+@loops
+def spread(x: f32[n], at: i32[n], out: f32[n]):
+    for i in range(n):
+        out[i] = x[at[i]]
+";
+    let report = Folder::new().with("s.k", source).ok("kcc explain s.k");
+    assert_has(&section(&report, "schedule"), &["thread.x"]);
+    assert_has(&section(&report, "index checks that remain"), &["s.k:4:18", "x[at[i]]"]);
+    assert!(!section(&report, "launch plan").contains("pass"), "{report}");
+}
+
+#[test]
 fn without_ptxas_the_rest_is_still_told() {
     let done = Folder::new().run("KCC_PTXAS=/absent kcc explain saxpy.k");
     assert_has(&done.err, &["warning", "registers"]);

@@ -14,7 +14,7 @@ fn a_syntax_error_names_its_place() {
 #[test]
 fn a_type_error_keeps_the_earlier_output() {
     let folder = Folder::new().with("bad.k", SAXPY.replace("x[i]", "x[a]")).with("bad.ptx", "earlier");
-    folder.fails(1, "kcc build bad.k --emit ptx,json", &["bad.k:6:23", "f32"]);
+    folder.fails(1, "kcc build bad.k --emit ptx,json", &["bad.k:6:21", "f32"]);
     assert_eq!(folder.text("bad.ptx"), "earlier");
 }
 

@@ -41,6 +41,12 @@ static void add_vectors(void) {
     CUDA(cuMemcpyDtoH(host, (CUdeviceptr)y, sizeof host));
     for (int i = 0; i < COUNT; i++) REQUIRE(host[i] == 3.0f * i);
     printf("saxpy: y[%d] = %g\n", COUNT - 1, host[COUNT - 1]);
+
+    /* A loop kernel takes no shape. */
+    KCC(kernels_normalise(NULL, kcc_const_f32_1d_of(x, COUNT), kcc_f32_1d_of(y, COUNT)));
+    CUDA(cuMemcpyDtoH(host, (CUdeviceptr)y, sizeof host));
+    for (int i = 0; i < COUNT; i++) REQUIRE(host[i] == (float)i / (COUNT - 1));
+    printf("normalise: y[%d] = %g\n", COUNT - 1, host[COUNT - 1]);
 }
 
 static void survive_a_fault(void) {

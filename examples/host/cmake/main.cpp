@@ -1,4 +1,4 @@
-// Mixes a kcc kernel with the CUDA runtime and cuBLAS on one stream, then replays all three in a CUDA graph.
+// Mixes kcc kernels with the CUDA runtime and cuBLAS on one stream, then replays them all in a CUDA graph.
 #include <cublas_v2.h>
 #include <cuda_runtime.h>
 
@@ -23,12 +23,13 @@ void check(cudaError_t status) { require(status == cudaSuccess, cudaGetErrorStri
 void check(cublasStatus_t status) { require(status == CUBLAS_STATUS_SUCCESS, cublasGetStatusString(status)); }
 void check(int status) { require(status == KCC_OK, kernels_last_error()); }
 
-// Queues y = 2 * (y + 3 * x), and a copy of y to the host.
+// Queues y = 2 * (y + 3 * x) and z = y / max(y), and a copy of both to the host. z follows y in memory.
 void step(cudaStream_t stream, cublasHandle_t blas, const float* x, float* y, float* host) {
     const float two = 2;
     check(kernels_saxpy(stream, kcc_shape_1d(4, 256), 3, kcc_const_f32_1d_of(x, count), kcc_f32_1d_of(y, count)));
     check(cublasSscal(blas, count, &two, y, 1));
-    check(cudaMemcpyAsync(host, y, bytes, cudaMemcpyDeviceToHost, stream));
+    check(kernels_normalise(stream, kcc_const_f32_1d_of(y, count), kcc_f32_1d_of(y + count, count)));
+    check(cudaMemcpyAsync(host, y, 2 * bytes, cudaMemcpyDeviceToHost, stream));
 }
 
 }  // namespace
@@ -42,8 +43,8 @@ int main() {
 
     float *x, *y, *host;
     check(cudaMalloc(&x, bytes));
-    check(cudaMalloc(&y, bytes));
-    check(cudaMallocHost(&host, bytes));
+    check(cudaMalloc(&y, 2 * bytes));
+    check(cudaMallocHost(&host, 2 * bytes));
     std::iota(host, host + count, 0.0f);
     check(cudaMemcpyAsync(x, host, bytes, cudaMemcpyHostToDevice, stream));
     check(cudaMemsetAsync(y, 0, bytes, stream));
@@ -64,6 +65,9 @@ int main() {
     }
     check(kernels_synchronize(stream));
 
-    for (int i = 0; i < count; i++) require(host[i] == factor * i, "the result is wrong");
+    for (int i = 0; i < count; i++) {
+        require(host[i] == factor * i, "y is wrong");
+        require(host[count + i] == host[i] / host[count - 1], "z is wrong");
+    }
     std::printf("one step and %d replays: y[%d] = %g\n", replays, count - 1, host[count - 1]);
 }

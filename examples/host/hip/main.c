@@ -49,6 +49,12 @@ int main(void) {
     REQUIRE(hipMemcpyDtoH(host, y.data, sizeof host) == 0);
     for (int i = 0; i < COUNT; i++) REQUIRE(host[i] == 3.0f * i);
     printf("saxpy: y[%d] = %g\n", COUNT - 1, host[COUNT - 1]);
+
+    KCC(kernels_normalise(stream, x, y));
+    KCC(kernels_synchronize(stream));
+    REQUIRE(hipMemcpyDtoH(host, y.data, sizeof host) == 0);
+    for (int i = 0; i < COUNT; i++) REQUIRE(host[i] == (float)i / (COUNT - 1));
+    printf("normalise: y[%d] = %g\n", COUNT - 1, host[COUNT - 1]);
     KCC(kernels_unload());
     return 0;
 }

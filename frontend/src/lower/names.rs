@@ -227,6 +227,8 @@ impl Lower {
             let (ty, shown) = (self.describe(val), self.show(val));
             let description =
                 if ty == shown || matches!(val, Val::Type(_)) { ty } else { format!("{ty} = {shown}") };
+            let definition =
+                if let Val::Function(it) = val { Some(it.function.name.span) } else { definition };
             self.world.uses.push(Use { span, description, definition });
         }
     }

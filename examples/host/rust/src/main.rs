@@ -43,6 +43,7 @@ fn survive_a_fault(device: &Device, program: &Program) -> Result<()> {
     };
 
     let Err(Error::Fault(fault)) = look_up([1, 7]) else { panic!("index 7 is out of range") };
+    assert!(fault.message.starts_with("index 7 is out of range for `table`, whose length is 3"));
     println!("fault: {fault}");
     let found = look_up([2, 0])?;
     assert_eq!(found, [30.0, 10.0]);

@@ -21,13 +21,33 @@ function mark(name, target) {
   for (const line of all(`[data-at="${place}"]`)) line.classList.add(name);
 }
 
-select.addEventListener("change", show);
+// Scrolls to the first line with a class, in each column but the one that holds `except`.
+function reveal(name, except) {
+  for (const pane of all("section")) {
+    const first = pane.querySelector(`div:not([hidden]) > .${name}`);
+    if (first && !pane.contains(except)) pane.scrollTop = first.offsetTop - pane.clientHeight / 4;
+  }
+}
+
+// A source line with no code in this entry point leads to the first that has some.
+function follow(target) {
+  const place = target.closest("[data-at]:not(.linked)")?.dataset.at;
+  const code = document.querySelector(`[data-entry] > [data-at="${place}"]`);
+  if (!code) return;
+  select.selectedIndex = +code.parentNode.dataset.entry;
+  show();
+}
+
+select.addEventListener("change", () => {
+  show();
+  mark("chosen", main);
+  reveal("linked", null);
+});
 main.addEventListener("mouseover", (event) => mark("pointed", event.target));
 main.addEventListener("click", (event) => {
+  follow(event.target);
   mark("chosen", event.target);
-  for (const pane of all("section")) {
-    const first = pane.querySelector("div:not([hidden]) > .chosen");
-    if (first && !pane.contains(event.target)) pane.scrollTop = first.offsetTop - pane.clientHeight / 4;
-  }
+  reveal("chosen", event.target);
 });
 show();
+reveal("linked", null);

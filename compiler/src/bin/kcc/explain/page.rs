@@ -24,7 +24,11 @@ struct Page<'a> {
 
 pub(super) fn render(file: &Path, summary: &str, builds: &[Build]) -> Result<String> {
     let mut page = Page::default();
-    let entries = builds.iter().flat_map(|build| build.entries.iter().map(move |entry| (build, entry)));
+    // A kernel's entry points stay together, and the first is the one that most launches take.
+    let order = |entry: &&Entry| (entry.function.span, !entry.function.symbol.ends_with("$dense"));
+    let entries = builds
+        .iter()
+        .flat_map(|build| build.entries.iter().sorted_by_key(order).map(move |entry| (build, entry)));
     for (number, (build, entry)) in entries.enumerate() {
         page.add(number, build, entry)?;
     }

@@ -19,6 +19,14 @@ pub(super) fn entries(steps: &[Step]) -> Vec<&str> {
     lists.concat()
 }
 
+/// Whether all that a step can do is to refuse the arguments.
+pub(super) fn only_checks(step: &Step) -> bool {
+    match step {
+        Step::If { then, otherwise, .. } => then.iter().chain(otherwise).all(only_checks),
+        _ => matches!(step, Step::Require { .. }),
+    }
+}
+
 /// The plan, without its checks of the arguments.
 pub(super) fn describe(kernel: &Kernel) -> String {
     let names = kernel.signature.slots().into_iter().map(|slot| {
@@ -55,12 +63,13 @@ impl Writer {
         let inner = format!("{margin}    ");
         let line = match step {
             Step::Require { .. } => return,
+            Step::If { .. } if only_checks(step) => return,
             Step::If { all, then, otherwise } => {
                 let conditions = all.iter().map(|condition| self.whole(condition)).collect_vec();
                 self.lines.push(format!("{margin}{keyword} {}:", conjunction(&conditions, &inner)));
                 self.steps(then, &inner);
                 match &otherwise[..] {
-                    [] => {}
+                    rest if rest.iter().all(only_checks) => {}
                     [only @ Step::If { .. }] => self.step(only, "elif", margin),
                     _ => {
                         self.lines.push(format!("{margin}else:"));

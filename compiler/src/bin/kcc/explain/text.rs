@@ -41,7 +41,7 @@ pub(super) fn describe(build: &Build) -> String {
 
 /// Whether the plan does more than check the arguments and launch once.
 fn has_logic(kernel: &Kernel) -> bool {
-    let steps = kernel.plan.steps.iter().filter(|step| !matches!(step, Step::Require { .. }));
+    let steps = kernel.plan.steps.iter().filter(|step| !plan::only_checks(step));
     kernel.kind == KernelKind::Loops || !matches!(steps.exactly_one(), Ok(Step::Launch(_)))
 }
 
@@ -71,13 +71,11 @@ fn temporaries(kernel: &Kernel) -> Option<String> {
 
 /// The remarks on what dense arrays get. The general entry point serves any strides, so it has remarks on every access.
 fn usual_remarks(entries: &[&Entry], sources: &Sources) -> String {
-    let named = |symbol: &str| entries.iter().copied().find(|entry| entry.function.symbol == symbol);
-    let general = entries.iter().filter(|entry| !entry.function.symbol.contains('$'));
-    let usual = general.map(|&entry| named(&format!("{}$dense", entry.function.symbol)).unwrap_or(entry));
-    let usual = usual.collect_vec();
-    let symbols = usual.iter().map(|entry| &entry.function.symbol).join(", ");
-    let heading = if usual.len() < entries.len() { format!("  In {symbols}:\n") } else { String::new() };
-    heading + &remarks(&usual, sources)
+    let has_dense = |symbol| entries.iter().any(|entry| entry.function.symbol == format!("{symbol}$dense"));
+    let is_usual = |symbol| !has_dense(symbol) && !str::ends_with(symbol, "$merged");
+    let usual = entries.iter().copied().filter(|entry| is_usual(&entry.function.symbol)).collect_vec();
+    let heading = if usual.len() < entries.len() { "  With dense arrays:\n" } else { "" };
+    heading.to_owned() + &remarks(&usual, sources)
 }
 
 /// A section for each sort of remark. Of several entry points, each row says which it is in.
