@@ -52,6 +52,9 @@ pub use verify::{VerifyError, verify, verify_function};
 pub const MAX_BLOCK_THREADS: u32 = 1024;
 /// The most blocks along each axis of a grid.
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+/// How the name of a parameter starts if it is added to the block's index along an axis, because the grid is one
+/// batch of a larger one.
+pub const FIRST_BLOCK: [&str; 3] = ["kcc_first_x", "kcc_first_y", "kcc_first_z"];
 /// The most threads along each axis of a block.
 pub const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 /// The most bytes of fixed-size shared memory in a kernel.
