@@ -86,9 +86,15 @@ impl Diagnostic {
             .with_message(clip(&self.message, MESSAGE))
             .with_notes(notes.map(|(kind, text)| format!("{kind}: {}", clip(text, MESSAGE))).collect());
         let mut excerpts = Excerpts(Vec::new());
+        // A first label on the problem's own place words its marker.
+        let (caption, causes) = match &self.labels[..] {
+            [first, rest @ ..] if first.span == self.span => (&first.message[..], rest),
+            all => ("", all),
+        };
         let causes =
-            self.labels.iter().map(|label| (report::LabelStyle::Secondary, label.span, &label.message[..]));
-        for (style, span, message) in [(report::LabelStyle::Primary, self.span, "")].into_iter().chain(causes)
+            causes.iter().map(|label| (report::LabelStyle::Secondary, label.span, &label.message[..]));
+        for (style, span, message) in
+            [(report::LabelStyle::Primary, self.span, caption)].into_iter().chain(causes)
         {
             if let Some(excerpt) = Excerpt::new(sources, span) {
                 let label = report::Label::new(style, excerpts.0.len(), excerpt.marked.clone());
