@@ -42,12 +42,14 @@ pub struct Array {
     /// Whether the first axis is the dense one.
     pub fortran: bool,
     pub pad: Option<i64>,
+    /// A shared tile of an array, with zeros wherever its box passes the array's edge.
+    pub is_filled: bool,
 }
 
 impl Array {
     pub fn new(name: &str, role: Role, element: ValueType) -> Array {
-        let (extents, strides, pinned, scope, fortran, pad) = Default::default();
-        Array { name: name.into(), role, element, extents, strides, pinned, scope, fortran, pad }
+        let (extents, strides, pinned, scope, fortran, pad, is_filled) = Default::default();
+        Array { name: name.into(), role, element, extents, strides, pinned, scope, fortran, pad, is_filled }
     }
 
     pub fn is_variable(&self) -> bool {

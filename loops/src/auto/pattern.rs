@@ -21,7 +21,8 @@ pub fn step(cx: &Context, access: &Access, var: Var) -> Step {
     let Some(indices) = access.place.indices().filter(|_| !array.is_variable()) else { return Step::Still };
     // A sparse row starts where the one before it ended.
     let starts_with = |index: &Expr| {
-        access.heads().any(|head| head.lo.loads && head.lo.mentions(var) && index.mentions(head.var))
+        let mut inner = access.heads().skip_while(|head| head.var != var).skip(1);
+        inner.any(|head| head.lo.loads && index.mentions(head.var))
     };
     let dense = array.axes().pop();
     let along = |(axis, index): (usize, &Expr)| {

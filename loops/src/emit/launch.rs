@@ -151,12 +151,17 @@ impl<'a> Emitter<'a> {
     fn new(planner: &'a Planner<'a>, block: [u32; 3], body: &[Stmt]) -> Self {
         let whole = &planner.source.function;
         let symbol = format!("{}${}", whole.symbol, planner.functions.len());
+        let registers = registers(planner.cx, body);
+        let held = registers.iter().filter_map(|&array| planner.cx[array].bytes()).max().unwrap_or(0);
         // Where the schedule gives a thread several iterations, the passes need not give it more.
-        let is_merged = body.has_tag(Tag::is_interleaved)
+        let is_merged = held > 16
+            || body.has_tag(Tag::is_interleaved)
             || body.walk().any(|stmt| matches!(stmt.what, What::Combine { .. }));
-        let merge = (is_merged || block == [1; 3]).then_some([1; 3]);
+        let merge = is_merged.then_some([1; 3]);
+        // Such a tile is just over the 128 registers that let a second block hide the first one's barriers.
+        let min_blocks = (held == 256 && block.iter().product::<u32>() == 256).then_some(2);
         let kind =
-            FunctionKind::Kernel(LaunchBounds { block: Some(block), merge, ..LaunchBounds::default() });
+            FunctionKind::Kernel(LaunchBounds { block: Some(block), max_threads: None, min_blocks, merge });
         let (vars, cells, buffers, allocs, known, divergent) = Default::default();
         Emitter {
             cx: planner.cx,
@@ -165,7 +170,7 @@ impl<'a> Emitter<'a> {
             block,
             warp_size: planner.source.warp_size,
             args: (0..whole.params().len() as u32).map(Host::Slot).collect(),
-            registers: registers(planner.cx, body),
+            registers,
             repeats: 0,
             vars,
             cells,
@@ -192,7 +197,7 @@ impl<'a> Emitter<'a> {
                 }
             });
         };
-        let first = first.map(|first| self.integer("kcc_first", first));
+        let first = first.map(|first| self.integer(kcc_ir::FIRST_BLOCK[axis as usize], first));
         let index = first.map_or(index, |first| self.b.binary(Prim::Add, index, first));
         self.vars.insert(head.var, index);
         let exists = self.evaluate(&if is_exact { true.into() } else { Expr::from(head.var).lt(&head.hi) });

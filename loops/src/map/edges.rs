@@ -9,23 +9,33 @@ use crate::error::Result;
 use crate::tree::{Body, Expr, Kind, Stmt, Tree, What, heads};
 
 pub fn whole_tiles(cx: &mut Context, launch: Launch) -> Result<()> {
-    split(cx, launch.body);
+    split(cx, launch.body, launch.block.iter().product::<u32>().into());
     Ok(())
 }
 
-fn split(cx: &Context, body: &mut Body) {
+fn split(cx: &Context, body: &mut Body, threads: i64) {
     for stmt in body {
-        let is_tile = stmt
-            .as_loop()
-            .is_some_and(|nest| !nest.head.tag.is_spread() && nest.head.count().as_int().is_some());
-        let edges = if is_tile && !needs_every_thread(stmt) { edges(cx, stmt) } else { Vec::new() };
+        let fixed =
+            stmt.as_loop().filter(|nest| !nest.head.tag.is_spread() && nest.head.count().as_int().is_some());
+        let is_fill = stmt.as_loop().is_some_and(|nest| nest.head.fill.is_some());
+        let is_tile = fixed.is_some_and(|nest| match is_fill {
+            // One guarded load for each thread costs no more than the test would.
+            true => nest.band().filter_map(|each| each.head.count().as_int()).product::<i64>() > 2 * threads,
+            false => !needs_every_thread(stmt),
+        });
+        let mut edges = if is_tile { edges(cx, stmt) } else { Vec::new() };
+        // The block must agree on which fill to run.
+        edges.retain(|edge| !is_fill || !edge.1.loads);
+        let descend = |stmt: &mut Stmt| {
+            stmt.bodies_mut().into_iter().filter(|_| !is_fill).for_each(|inner| split(cx, inner, threads));
+        };
         if edges.is_empty() {
-            stmt.bodies_mut().into_iter().for_each(|inner| split(cx, inner));
+            descend(stmt);
             continue;
         }
         let mut whole = vec![stmt.clone()];
         whole.rewrite(|node| edges.iter().any(|edge| edge.0 == *node).then(|| true.into()));
-        whole[0].bodies_mut().into_iter().for_each(|inner| split(cx, inner));
+        descend(&mut whole[0]);
         let condition = Expr::all(edges.into_iter().map(|edge| edge.1).unique());
         *stmt = What::If { condition, yes: whole, no: vec![stmt.clone()] }.at(stmt.span);
     }

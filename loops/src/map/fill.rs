@@ -5,7 +5,7 @@ use kcc_ir::Axis;
 
 use super::Launch;
 use crate::Tag;
-use crate::context::{Context, Role};
+use crate::context::Context;
 use crate::error::Result;
 use crate::tree::{Body, Expr, Fill, Head, Kind, Loop, Mode, Stmt, Tree, What};
 
@@ -68,7 +68,7 @@ fn zero_filled(cx: &Context, body: Body) -> Body {
     let Some((inside, copies)) = only.as_guard().filter(|guard| !guard.0.loads) else { return body };
     let guarded = |stmt: &Stmt| match &stmt.what {
         What::Store { place, value, mode: Mode::Assign } if value.place_of().is_some() => {
-            let is_tile = matches!(cx[place.array()].role, Role::Placed(_)) && place.guard().is(true);
+            let is_tile = cx[place.array()].is_filled;
             is_tile.then(|| {
                 Stmt::store(place, value.with_guard(value.guard().and(inside)), Mode::Assign, stmt.span)
             })

@@ -11,6 +11,7 @@ mod interleave;
 mod launches;
 mod place;
 mod reduce;
+mod speculate;
 mod stage;
 
 use rustc_hash::FxHashMap;
@@ -50,6 +51,7 @@ pub fn run(cx: &mut Context, mut body: Body, explain: bool) -> Result<(Body, Str
     if explain {
         listing(cx, &body, &remarks, 0, &mut text);
     }
+    each_launch(cx, &mut body, speculate::past_edges)?;
     each_launch(cx, &mut body, edges::whole_tiles)?;
     each_launch(cx, &mut body, fill::share_out)?;
     Ok((body, text))

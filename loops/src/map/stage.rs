@@ -131,8 +131,7 @@ impl Stager<'_> {
         let (mut found, mut opaque) = (Vec::new(), false);
         for (at, top) in body.iter().enumerate() {
             top.alone().visit(&mut Vec::new(), &mut |stmt, frames| {
-                let over = &self.staging.over;
-                if !over.is_empty() && !heads(path).chain(heads(frames)).any(|head| head.stems_from(over)) {
+                if !self.covers(heads(path).chain(heads(frames))) {
                     return;
                 }
                 for node in
@@ -159,6 +158,13 @@ impl Stager<'_> {
         } else {
             Ok(found)
         }
+    }
+
+    /// Whether a read inside these loops is to be staged. Another buffer's fill keeps its own reads.
+    fn covers<'h>(&self, mut loops: impl Iterator<Item = &'h Head> + Clone) -> bool {
+        let over = &self.staging.over;
+        loops.clone().all(|head| head.fill.is_none())
+            && (over.is_empty() || loops.any(|head| head.stems_from(over)))
     }
 
     fn cannot(&self, why: &str) -> Box<Problem> {
@@ -241,17 +247,14 @@ impl Stager<'_> {
                 && !(collective && self.divergent.contains(&array))
         };
         let reach = Footprint::of(&read.indices, &swept, &steady)?;
-        let differs =
-            |head: &Head| head.lo.loads || threads.iter().any(|thread| head.lo.mentions(thread.var));
-        let is_known = |var: Var| {
-            !heads(&read.frames).any(|head| head.var == var)
-                && !heads(path).any(|head| {
-                    head.var == var
-                        && collective
-                        && !threads.is_empty()
-                        && (head.tag.is_thread() || differs(head))
-                })
-        };
+        let mut divergent = threads.iter().map(|head| head.var).collect_vec();
+        for head in heads(path).filter(|_| !threads.is_empty()) {
+            let differs =
+                head.lo.loads || head.lo.checks || head.lo.vars().any(|var| divergent.contains(&var));
+            divergent.extend(differs.then_some(head.var));
+        }
+        let is_known =
+            |var: Var| !heads(&read.frames).any(|head| head.var == var) && !divergent.contains(&var);
         let mut variables = read
             .formula
             .iter()
@@ -360,7 +363,7 @@ impl Stager<'_> {
             .collect();
         let range = cluster.reads[0].at..=cluster.reads[cluster.reads.len() - 1].at;
         body[range].visit_mut(&mut path.to_vec(), &mut |stmt, path| {
-            if self.staging.over.is_empty() || heads(path).any(|head| head.stems_from(&self.staging.over)) {
+            if self.covers(heads(path)) {
                 stmt.map_operands(|operand| operand.replace(&cells));
             }
         });
@@ -401,7 +404,10 @@ impl Stager<'_> {
         };
         let array =
             Array::new(&format!("{}_tile", name_of(self.cx, what)), Role::Placed(self.scope), element);
-        let array = Array { extents, fortran: *fortran, pad: *pad, ..array };
+        let is_whole = cluster.reach.sizes().iter().all(|size| size.as_int().is_some())
+            && cluster.reach.first.iter().all(|first| !first.loads);
+        let is_filled = is_whole && self.scope == Scope::Shared && matches!(what, Staged::Array(_));
+        let array = Array { extents, fortran: *fortran, pad: *pad, is_filled, ..array };
         let limit = [MAX_PRIVATE, kcc_ir::MAX_STATIC_SHARED, u64::MAX][self.scope as usize];
         if array.bytes().unwrap_or(u64::MAX) > limit {
             return Err(self

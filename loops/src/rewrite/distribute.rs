@@ -133,7 +133,7 @@ pub fn distribute(
 }
 
 /// Takes out the declarations of what is used after a body, so that the body can go under a condition.
-fn declarations_of(body: &mut Body, is_used_later: impl Fn(ArrayId) -> bool) -> Body {
+pub fn declarations_of(body: &mut Body, is_used_later: impl Fn(ArrayId) -> bool) -> Body {
     let mut taken = Vec::new();
     body.retain_mut(|stmt| match (stmt.declares().is_some_and(&is_used_later), &mut stmt.what) {
         (false, _) => true,

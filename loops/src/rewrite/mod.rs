@@ -6,7 +6,7 @@ mod forward;
 mod localise;
 mod tile;
 
-pub use distribute::{Entry, Sink, distribute, duplicate, expand, guard_each, rectangular};
+pub use distribute::{Entry, Sink, declarations_of, distribute, duplicate, expand, guard_each, rectangular};
 pub use footprint::Footprint;
 pub use forward::{forward, loosen};
 pub use localise::{Depth, localise};

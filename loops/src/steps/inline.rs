@@ -41,6 +41,8 @@ struct Definition {
     value: Expr,
     /// What is around it inside the temporary's scope.
     frames: Vec<Frame>,
+    /// The position of the scope's own statement that holds it.
+    start: usize,
 }
 
 struct Inliner<'a> {
@@ -71,8 +73,10 @@ impl Inliner<'_> {
                 .into_iter()
                 .filter(|access| access.array == array && !access.writes());
             let mut values = FxHashMap::default();
+            // Later ones may use variables that do not exist yet.
+            let earlier = &definitions[..definitions.partition_point(|each| each.start <= position)];
             for read in reads.collect_vec().into_iter().rev() {
-                match self.value_of(&read, &definitions, &params) {
+                match self.value_of(&read, earlier, &params) {
                     Ok(value) => drop(values.insert(read.place, value)),
                     Err(problem) => result = Err(problem),
                 }
@@ -106,16 +110,21 @@ impl Inliner<'_> {
 
     fn definitions(&self, body: &Body) -> Result<Vec<Definition>> {
         let (mut found, mut plain) = (Vec::new(), !self.cx[self.array].pinned);
-        body.visit(&mut Vec::new(), &mut |stmt, frames| match &stmt.what {
-            What::Store { place, value, mode } if place.array() == self.array => {
+        let (mut position, mut start) = (0, 0);
+        body.visit(&mut Vec::new(), &mut |stmt, frames| {
+            start = if frames.is_empty() { position } else { start };
+            position += 1;
+            if let What::Store { place, value, mode } = &stmt.what
+                && place.array() == self.array
+            {
                 plain &= *mode == Mode::Assign && place.args[1].as_int().is_some();
                 found.push(Definition {
                     place: place.clone(),
                     value: value.clone(),
                     frames: frames.to_vec(),
+                    start,
                 });
             }
-            _ => {}
         });
         let producers =
             body.iter().filter(|stmt| stmt.alone().written().contains(&self.array)).cloned().collect_vec();

@@ -80,8 +80,17 @@ impl Editor<'_> {
             .ok_or_else(|| Problem::step(format!("there is no loop `{given}`")).help(help))
     }
 
+    /// The name of a loop that has been split stands for its parts.
     fn all_loops_named(&self, names: &[String]) -> Result<Vec<Var>> {
-        names.iter().map(|name| self.loops_named(name)).flatten_ok().collect()
+        let parts_of = |name: &str| {
+            let ancestors = self.body.loops().flat_map(|nest| &nest.head.lineage);
+            ancestors.copied().filter(|&var| *self.cx.name(var) == *name).unique().collect_vec()
+        };
+        let named = |name: &String| {
+            self.loops_named(name)
+                .or_else(|problem| Some(parts_of(name)).filter(|vars| !vars.is_empty()).ok_or(problem))
+        };
+        names.iter().map(named).flatten_ok().collect()
     }
 
     /// The arrays with a name among those that the kernel uses and that pass a test.

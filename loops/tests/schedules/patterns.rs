@@ -1,0 +1,125 @@
+//! Each mapping of the automatic scheduler, at sizes that select it and leave remainders.
+
+use kcc::{Compiler, Options, Target};
+
+use crate::{Data, build, device, optimised, plain, run};
+
+/// The kernel's schedule must hold each of the `signs`. Each launch gives the shapes of its arrays.
+fn check(parameters: &str, body: &str, signs: &[&str], launches: &[&[&[usize]]]) {
+    let source = format!("@loops\ndef nest({parameters}):{body}\n");
+    let options = Options { explain: true, ..Options::default() };
+    let target = "sm_90".parse::<Target>().unwrap();
+    let compiled = Compiler::from_text("nest.k", &source, target, &options).compile_all().unwrap();
+    let schedule = &compiled.schedules()[0].1;
+    assert!(signs.iter().all(|sign| schedule.contains(sign)), "{signs:?} in\n{schedule}");
+    assert!(compiled.warnings().diagnostics.is_empty(), "{}", compiled.warnings());
+
+    let (oracle, program) = (plain(&source), build(&source, &device(), &optimised()).unwrap());
+    let mut rng = fastrand::Rng::with_seed(1);
+    for shapes in launches {
+        let arrays: Vec<Data> = shapes.iter().map(|shape| Data::random(&mut rng, shape, 0..9)).collect();
+        assert!(run(&program, &[], &arrays).unwrap() == run(&oracle, &[], &arrays).unwrap(), "at {shapes:?}");
+    }
+}
+
+#[test]
+fn transpose() {
+    let body = "
+    for i in range(m):
+        for j in range(n):
+            out[j, i] = a[i, j] + 1";
+    check("a: i64[m, n], out: i64[n, m]", body, &["a_tile"], &[&[&[70, 45], &[45, 70]], &[&[0, 3], &[3, 0]]]);
+}
+
+#[test]
+fn passes_over_a_row() {
+    let body = "
+    for r in range(m):
+        peak = max(x[r, c] for c in range(n))
+        total = sum(x[r, c] - peak for c in range(n))
+        for c in range(n):
+            out[r, c] = x[r, c] * total";
+    let shapes = [[3, 5], [11, 77], [3, 1500], [2, 4500]];
+    for shape in &shapes {
+        check("x: i64[m, n], out: i64[m, n]", body, &["across_threads"], &[&[shape, shape]]);
+    }
+}
+
+#[test]
+fn few_long_rows_and_columns() {
+    let rows = "
+    for r in range(m):
+        out[r] = sum(x[r, c] for c in range(n))";
+    check("x: i64[m, n], out: i64[m]", rows, &["block.y"], &[&[&[2, 20000], &[2]], &[&[9, 40], &[9]]]);
+    let columns = "
+    for r in range(m):
+        for c in range(n):
+            out[c] += x[r, c]";
+    check("x: i64[m, n], out: i64[n]", columns, &["atomic_add"], &[&[&[1100, 3], &[3]], &[&[9, 40], &[40]]]);
+}
+
+#[test]
+fn sparse_rows() {
+    let body = "
+    for r in range(n):
+        out[r] = sum(x[j] for j in range(ends[r], 3 * ends[r + 1]))";
+    check("ends: i64[n + 1], x: i64[:], out: i64[n]", body, &["across_threads"], &[&[&[41], &[30], &[40]]]);
+}
+
+#[test]
+fn histogram() {
+    let body = "
+    for i in range(n):
+        bins[x[i]] += 1";
+    check("x: i64[n], bins: i64[:]", body, &["bins_block"], &[&[&[(1 << 20) + 5], &[9]], &[&[100], &[9]]]);
+}
+
+#[test]
+fn running_sum() {
+    let body = "
+    total = 5
+    for i in range(n):
+        total += x[i]
+        out[i] = total
+    last[0] = total";
+    let launches: [&[&[usize]]; 2] = [&[&[0], &[0], &[1]], &[&[7001], &[7001], &[1]]];
+    check("x: i64[n], out: i64[n], last: i64[1]", body, &["earlier_threads"], &launches);
+}
+
+#[test]
+fn contractions() {
+    let product = "
+    for e in range(batch):
+        for i in range(m):
+            for j in range(n):
+                c[e, i, j] = 3 + sum(a[e, p, i] * b[j, p] for p in range(k))";
+    let parameters = "a: i64[batch, k, m], b: i64[n, k], c: i64[batch, m, n]";
+    check(
+        parameters,
+        product,
+        &["slab"],
+        &[&[&[2, 35, 70], &[19, 35], &[2, 70, 19]], &[&[1, 0, 3], &[2, 0], &[1, 3, 2]]],
+    );
+    let shortest = "
+    for i in range(m):
+        for p in range(k):
+            for j in range(n):
+                c[i, j] = min(c[i, j], a[i, p] + b[p, j] + 1)";
+    check(
+        "a: i64[m, k], b: i64[k, n], c: i64[m, n]",
+        shortest,
+        &["slab"],
+        &[&[&[5, 21], &[21, 66], &[5, 66]]],
+    );
+}
+
+#[test]
+fn producer_is_fused_into_its_consumer() {
+    let body = "
+    squares = empty(i64, n)
+    for i in range(n):
+        squares[i] = x[i] * x[i]
+    for i in range(n):
+        out[i] = squares[i] + 1";
+    check("x: i64[n], out: i64[n]", body, &["# private"], &[&[&[300], &[300]]]);
+}
