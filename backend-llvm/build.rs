@@ -65,6 +65,8 @@ fn main() {
     println!("cargo::metadata=INCLUDE={include}");
     let mut shim = cc::Build::new();
     shim.cpp(true).std("c++17").define("NDEBUG", None).flag("-isystem").flag(include).cpp_link_stdlib(None);
+    // The linker may pick the shim's copy of a template for all of LLVM.
+    shim.opt_level(2);
     shim.file("src/shim.cpp").file(write_unused_targets()).compile("kcc_llvm_shim");
 
     println!("cargo::rustc-link-search=native={}", llvm_config(&["--libdir"]));
