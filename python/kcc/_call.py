@@ -58,7 +58,9 @@ class Call:
 
     def _run_with_new_outputs(self, instance: Instance, given: dict[str, Any], values: list[Any]) -> Any:
         types = {each["name"]: each["type"] for each in json.loads(instance.parameters)}
-        names = [each["name"] for each, value in zip(self.description["parameters"], values, strict=True) if value is None]
+        names = [
+            each["name"] for each, value in zip(self.description["parameters"], values, strict=True) if value is None
+        ]
         model = next((value for value in given.values() if array_of(value) is not None), None)
         made = {}
         for name, shape in zip(names, self.launch._left_out_shapes(instance, values), strict=True):

@@ -183,7 +183,9 @@ def _table_text(array: np.ndarray[Any, Any], prelude: str) -> str:
     if array.ndim == 0:
         return constant_text(array[()], prelude)
     if array.nbytes > _MOST_CONSTANT_BYTES:
-        raise TypeError(f"a captured array is a constant table, of up to {_MOST_CONSTANT_BYTES} bytes; pass it as an argument")
+        raise TypeError(
+            f"a captured array is a constant table, of up to {_MOST_CONSTANT_BYTES} bytes; pass it as an argument"
+        )
     items = ", ".join(constant_text(item, prelude) for item in array.ravel().tolist())
     table = f"{prelude}constant({constant_text(array.dtype, prelude)}, [{items}])"
     return table if array.ndim == 1 else f"{table}.reshape({array.shape})"

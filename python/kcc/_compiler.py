@@ -41,7 +41,9 @@ class _Server:
             pipe = subprocess.PIPE
             try:
                 # In a session of its own, it does not get the terminal's Ctrl-C.
-                self.process = subprocess.Popen([executable(), "serve"], stdin=pipe, stdout=pipe, start_new_session=True)
+                self.process = subprocess.Popen(
+                    [executable(), "serve"], stdin=pipe, stdout=pipe, start_new_session=True
+                )
             except OSError as error:
                 raise Error(f"cannot run the kcc compiler: {error}") from None
         return self.process

@@ -84,7 +84,9 @@ class Excerpt:
             self._replace(node, text)
 
     def _function(self, tree: ast.FunctionDef, function: FunctionType) -> None:
-        values = {name: function.__globals__[name] for name in _globals_of(function.__code__) if name in function.__globals__}
+        values = {
+            name: function.__globals__[name] for name in _globals_of(function.__code__) if name in function.__globals__
+        }
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
             with contextlib.suppress(ValueError):
                 values[name] = cell.cell_contents
@@ -96,7 +98,11 @@ class Excerpt:
             annotated = [each for each in ast.walk(tree) if isinstance(each, ast.arg | ast.AnnAssign)]
             for annotation in filter(None, [tree.returns, *(each.annotation for each in annotated)]):
                 self._annotation(annotation, function.__globals__)
-        keywords = [(node, (function.__kwdefaults__ or {})[arg.arg]) for arg, node in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if node]
+        keywords = [
+            (node, (function.__kwdefaults__ or {})[arg.arg])
+            for arg, node in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+            if node
+        ]
         # A default is what it was at the definition, whatever its names mean now.
         for node, value in [*zip(arguments.defaults, function.__defaults__ or (), strict=True), *keywords]:
             if not isinstance(node, ast.Constant):

@@ -27,7 +27,9 @@ def type_of(dtype: np.dtype[Any]) -> Json:
 
 
 def _struct_of(dtype: np.dtype[Any]) -> Json:
-    fields = [{"name": name, "type": type_of(field[0]), "offset": field[1]} for name, field in (dtype.fields or {}).items()]
+    fields = [
+        {"name": name, "type": type_of(field[0]), "offset": field[1]} for name, field in (dtype.fields or {}).items()
+    ]
     align = max(_align(field["type"]) for field in fields)
     if dtype.itemsize % align or any(field["offset"] % _align(field["type"]) for field in fields):
         raise TypeError(f"the fields of {dtype} are not aligned as in C; make the dtype with align=True")

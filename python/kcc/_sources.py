@@ -12,6 +12,7 @@ from ._capture import capture, constant_text
 from ._compiler import Json, ask
 from ._definition import Definition
 from ._kernel import Kernel
+from ._names import Subscripted
 
 Function = Callable[..., Any]
 Path = str | os.PathLike[str]
@@ -43,7 +44,15 @@ def _checked(options: Mapping[str, Any]) -> Json:
         raise TypeError(f"kcc has no option `{min(unknown)}`")
     if options.get("opt", 3) not in range(4) or options.get("fp", "fast") not in ("strict", "contract", "fast"):
         raise ValueError("opt is 0 to 3, and fp is 'strict', 'contract' or 'fast'")
-    return {"opt": 3, "fp": "contract", "unchecked": False, "line_tables": False, "defines": [], "include": [], **options}
+    return {
+        "opt": 3,
+        "fp": "contract",
+        "unchecked": False,
+        "line_tables": False,
+        "defines": [],
+        "include": [],
+        **options,
+    }
 
 
 class Module:
@@ -142,4 +151,5 @@ def schedule(target: Kernel) -> Callable[[_F], _F]:
 def struct(cls: type[_T]) -> type[_T]:
     """Makes a class of annotated fields a struct in kernels, and a dataclass in Python."""
     cls._definition = Definition(cls, "_dialect.struct", scope=_scope_of_caller())  # type: ignore[attr-defined]
+    cls.__class_getitem__ = classmethod(Subscripted)  # type: ignore[attr-defined]
     return dataclasses.dataclass(cls)

@@ -129,14 +129,21 @@ impl Reader {
     fn choose(object: &Bound<PyAny>, class: &Bound<PyType>) -> PyResult<Reader> {
         let modules = object.py().import("sys")?.getattr("modules")?;
         let is_a = |module: &str, name: &str| {
-            modules.get_item(module).and_then(|module| object.is_instance(&module.getattr(name)?)).unwrap_or(false)
+            modules
+                .get_item(module)
+                .and_then(|module| object.is_instance(&module.getattr(name)?))
+                .unwrap_or(false)
         };
         Ok(if object.is_instance_of::<Array>() {
             Reader::Own
         } else if is_a("cupy", "ndarray") {
             Reader::CuPy
         } else if is_a("numpy", "generic") {
-            if let Some(ValueType::Scalar(ty)) = element_of(object)? { Reader::NumPyScalar(ty) } else { Reader::Other }
+            if let Some(ValueType::Scalar(ty)) = element_of(object)? {
+                Reader::NumPyScalar(ty)
+            } else {
+                Reader::Other
+            }
         } else {
             Exchange::of(class).map_or(Reader::Other, Reader::Exchange)
         })
@@ -168,7 +175,9 @@ fn element_of(object: &Bound<PyAny>) -> PyResult<Option<ValueType>> {
     use Type::*;
     let py = object.py();
     Ok(match object.getattr(intern!(py, "dtype"))?.getattr(intern!(py, "num"))?.extract()? {
-        number @ 0..=12 => Some(ValueType::Scalar([Bool, I8, U8, I16, U16, I32, U32, I64, U64, I64, U64, F32, F64][number])),
+        number @ 0..=12 => {
+            Some(ValueType::Scalar([Bool, I8, U8, I16, U16, I32, U32, I64, U64, I64, U64, F32, F64][number]))
+        }
         14 => Some(ValueType::Complex(F32)),
         15 => Some(ValueType::Complex(F64)),
         23 => Some(ValueType::Scalar(F16)),
@@ -193,7 +202,8 @@ fn borrow_from_cupy(array: &Bound<PyAny>) -> PyResult<Option<Argument>> {
     strides.iter_mut().for_each(|stride| *stride >>= size.ilog2());
 
     let data = array.getattr(intern!(py, "data"))?;
-    let (ordinal, address) = (data.getattr(intern!(py, "device_id"))?, data.getattr(intern!(py, "ptr"))?.extract()?);
+    let (ordinal, address) =
+        (data.getattr(intern!(py, "device_id"))?, data.getattr(intern!(py, "ptr"))?.extract()?);
     let device = open(DeviceId::Cuda(ordinal.extract()?))?;
     let stream = CURRENT_STREAM.import(py, "cupy.cuda", "get_current_stream")?.call1((ordinal,))?;
     // SAFETY: CuPy frees it in the order of the stream that the launch uses.

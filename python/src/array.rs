@@ -67,7 +67,8 @@ impl Array {
         stream: Option<u64>,
     ) -> PyResult<Array> {
         // SAFETY: the package passes only views of what `owner` holds.
-        let view = unsafe { kcc_driver::Array::foreign(&device.0, element.0.clone(), address, &shape, &strides) };
+        let view =
+            unsafe { kcc_driver::Array::foreign(&device.0, element.0.clone(), address, &shape, &strides) };
         Ok(Array { view: view.raised()?, stream, owner })
     }
 

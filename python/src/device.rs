@@ -102,7 +102,8 @@ impl Stream {
     #[new]
     #[pyo3(signature = (device, handle = None))]
     fn new(device: &Device, handle: Option<u64>) -> PyResult<Stream> {
-        let made = handle.map_or_else(|| device.0.create_stream().raised(), |handle| borrow_stream(&device.0, handle));
+        let made = handle
+            .map_or_else(|| device.0.create_stream().raised(), |handle| borrow_stream(&device.0, handle));
         Ok(Stream(Arc::new(made?)))
     }
 
@@ -132,7 +133,11 @@ impl Stream {
 #[inline]
 pub fn borrow_stream(device: &kcc_driver::Device, handle: u64) -> PyResult<kcc_driver::Stream> {
     // SAFETY: Python programs pass streams between libraries as integers, and keep them alive themselves.
-    if handle == 0 { Ok(device.default_stream()) } else { unsafe { kcc_driver::Stream::foreign(device, handle) }.raised() }
+    if handle == 0 {
+        Ok(device.default_stream())
+    } else {
+        unsafe { kcc_driver::Stream::foreign(device, handle) }.raised()
+    }
 }
 
 #[pyclass(frozen, module = "kcc")]

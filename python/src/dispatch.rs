@@ -62,7 +62,9 @@ impl Dispatcher {
 
     fn __getitem__(this: Py<Dispatcher>, items: &Bound<PyAny>) -> PyResult<Configured> {
         let Some(items) = items.cast::<PyTuple>().ok().filter(|items| (2..=4).contains(&items.len())) else {
-            return Err(PyTypeError::new_err("a launch is kernel[grid, block, stream=None, shared_bytes=0](...)"));
+            return Err(PyTypeError::new_err(
+                "a launch is kernel[grid, block, stream=None, shared_bytes=0](...)",
+            ));
         };
         let item = |at| items.get_borrowed_item(at);
         let mut shape = Shape::new(dims(&*item(0)?, "grid")?, dims(&*item(1)?, "block")?);
@@ -79,7 +81,10 @@ fn dims(object: &Bound<PyAny>, what: &str) -> PyResult<Dims> {
     let mut extents = [1; 3];
     let mut fill = |items: &mut dyn ExactSizeIterator<Item = Bound<PyAny>>| {
         (1..=3).contains(&items.len()).then_some(())?;
-        extents.iter_mut().zip(items).try_for_each(|(extent, item)| item.extract().ok().map(|value| *extent = value))
+        extents
+            .iter_mut()
+            .zip(items)
+            .try_for_each(|(extent, item)| item.extract().ok().map(|value| *extent = value))
     };
     let filled = match (object.cast::<PyTuple>(), object.cast::<PyList>()) {
         (Ok(tuple), _) => fill(&mut tuple.iter()),
@@ -87,7 +92,9 @@ fn dims(object: &Bound<PyAny>, what: &str) -> PyResult<Dims> {
         _ => fill(&mut std::iter::once(object.clone())),
     };
     filled.map(|()| Dims(extents)).ok_or_else(|| {
-        PyTypeError::new_err(format!("the {what} must be a 64-bit integer, or up to three of them, not {object:?}"))
+        PyTypeError::new_err(format!(
+            "the {what} must be a 64-bit integer, or up to three of them, not {object:?}"
+        ))
     })
 }
 
@@ -96,9 +103,17 @@ fn named_stream(object: &Bound<PyAny>) -> PyResult<Named> {
         return Ok(Named::Own(stream.get().0.clone()));
     }
     if object.is_none() || object.is_exact_instance_of::<PyInt>() {
-        return Ok(object.extract::<Option<u64>>()?.filter(|&handle| handle != 0).map_or(Named::None, Named::Handle));
+        return Ok(object
+            .extract::<Option<u64>>()?
+            .filter(|&handle| handle != 0)
+            .map_or(Named::None, Named::Handle));
     }
-    object.py().import("kcc._interchange")?.call_method1("stream_handle", (object,))?.extract().map(Named::Handle)
+    object
+        .py()
+        .import("kcc._interchange")?
+        .call_method1("stream_handle", (object,))?
+        .extract()
+        .map(Named::Handle)
 }
 
 /// A kernel with its launch shape.
@@ -112,9 +127,17 @@ pub struct Configured {
 #[pymethods]
 impl Configured {
     #[pyo3(signature = (*args, **kwargs))]
-    fn __call__(this: &Bound<Configured>, args: &Bound<PyTuple>, kwargs: Option<&Bound<PyDict>>) -> PyResult<Py<PyAny>> {
+    fn __call__(
+        this: &Bound<Configured>,
+        args: &Bound<PyTuple>,
+        kwargs: Option<&Bound<PyDict>>,
+    ) -> PyResult<Py<PyAny>> {
         let (py, kernel) = (this.py(), &this.get().kernel);
-        let launched = if kwargs.is_none_or(|kwargs| kwargs.is_empty()) { this.get().launch_plainly(args) } else { Ok(false) };
+        let launched = if kwargs.is_none_or(|kwargs| kwargs.is_empty()) {
+            this.get().launch_plainly(args)
+        } else {
+            Ok(false)
+        };
         let result = launched.and_then(|launched| match launched {
             true => Ok(py.None()),
             false => kernel.call_method1(py, "_prepare_and_launch", (this, args, kwargs)),
@@ -136,7 +159,13 @@ impl Configured {
     }
 
     fn _launch(&self, instance: &Instance, args: &Bound<PyList>) -> PyResult<()> {
-        instance.launch(args.py(), self.shape, &self.stream, &self.prepared(args)?, self.rules(args.py())?.wraps)
+        instance.launch(
+            args.py(),
+            self.shape,
+            &self.stream,
+            &self.prepared(args)?,
+            self.rules(args.py())?.wraps,
+        )
     }
 }
 
@@ -147,7 +176,8 @@ impl Configured {
         if let Some(rules) = known.get() {
             return Ok(rules);
         }
-        let rules = crate::error::from_json(self.kernel.call_method0(py, "_rules")?.extract::<&str>(py)?.as_bytes())?;
+        let rules =
+            crate::error::from_json(self.kernel.call_method0(py, "_rules")?.extract::<&str>(py)?.as_bytes())?;
         Ok(known.get_or_init(|| rules))
     }
 
@@ -175,20 +205,34 @@ impl Configured {
             let Some(argument) = argument else { return Ok(false) };
             arguments.push(argument);
         }
-        let device = arguments.iter().find_map(|each| if let Argument::Array(array, _) = each { Some(array.device()) } else { None });
+        let device = arguments
+            .iter()
+            .find_map(|each| if let Argument::Array(array, _) = each { Some(array.device()) } else { None });
         let Some(device) = device else { return Ok(false) };
-        self.instance(py, device, &arguments)?.get().launch(py, self.shape, &self.stream, &arguments, rules.wraps)?;
+        self.instance(py, device, &arguments)?.get().launch(
+            py,
+            self.shape,
+            &self.stream,
+            &arguments,
+            rules.wraps,
+        )?;
         Ok(true)
     }
 
     #[inline]
-    fn instance(&self, py: Python, device: &kcc_driver::Device, arguments: &[Argument]) -> PyResult<Py<Instance>> {
+    fn instance(
+        &self,
+        py: Python,
+        device: &kcc_driver::Device,
+        arguments: &[Argument],
+    ) -> PyResult<Py<Instance>> {
         let given = arguments.iter().zip(&self.rules(py)?.roles).map(|(argument, role)| match argument {
             Argument::Constant(text) => Some(Given::Const(text.clone())),
             _ if *role == Role::Generic => argument.kind().map(Given::Typed),
             _ => None,
         });
-        let (key, instances): (Key, _) = ((device.info().id, self.shape.block.0, given.collect()), &self.kernel.get().instances);
+        let (key, instances): (Key, _) =
+            ((device.info().id, self.shape.block.0, given.collect()), &self.kernel.get().instances);
         if let Some(instance) = instances.lock().get(&key) {
             return Ok(instance.clone_ref(py));
         }

@@ -27,18 +27,27 @@ impl Exchange {
         let table = capsule.pointer_checked(Some(c"dlpack_exchange_api")).ok()?.cast::<DLPackExchangeAPI>();
         // SAFETY: every version starts with the header, and version 1 is all of this table.
         let table = unsafe { ((*table.as_ptr()).header.version.major == 1).then(|| table.read()) }?;
-        Some(Exchange { describe: table.dltensor_from_py_object_no_sync, current_stream: table.current_work_stream })
+        Some(Exchange {
+            describe: table.dltensor_from_py_object_no_sync,
+            current_stream: table.current_work_stream,
+        })
     }
 
     #[inline]
     pub fn borrow(self, object: &Bound<PyAny>) -> PyResult<Option<Argument>> {
-        let (Some(describe), Some(current_stream)) = (self.describe, self.current_stream) else { return Ok(None) };
+        let (Some(describe), Some(current_stream)) = (self.describe, self.current_stream) else {
+            return Ok(None);
+        };
         let (mut tensor, mut stream) = (MaybeUninit::<DLTensor>::uninit(), std::ptr::null_mut());
         let check = |status| if status == 0 { Ok(()) } else { Err(PyErr::fetch(object.py())) };
         // SAFETY: the table is that of the object's type, and success fills the tensor in.
-        let tensor = unsafe { check(describe(object.as_ptr().cast(), tensor.as_mut_ptr())).map(|()| tensor.assume_init())? };
+        let tensor = unsafe {
+            check(describe(object.as_ptr().cast(), tensor.as_mut_ptr())).map(|()| tensor.assume_init())?
+        };
         // A complex tensor may be lazily conjugated, which only `__dlpack__` tells.
-        let Some(view) = view(&tensor)?.filter(|_| tensor.dtype.code != Code::kDLComplex) else { return Ok(None) };
+        let Some(view) = view(&tensor)?.filter(|_| tensor.dtype.code != Code::kDLComplex) else {
+            return Ok(None);
+        };
         // SAFETY: the device is the tensor's.
         check(unsafe { current_stream(tensor.device.device_type, tensor.device.device_id, &mut stream) })?;
         Ok(Some(Argument::Array(view, Some(stream as u64))))
@@ -50,7 +59,8 @@ impl Exchange {
 pub fn from_capsule(capsule: Bound<PyCapsule>, stream: Option<u64>) -> PyResult<Array> {
     // SAFETY: a capsule of this name holds a `DLManagedTensor`, which starts with its `DLTensor`.
     let tensor = unsafe { capsule.pointer_checked(Some(c"dltensor"))?.cast::<DLTensor>().as_ref() };
-    let unusable = || PyTypeError::new_err(format!("kcc cannot use an array of {} on {}", tensor.dtype, tensor.device));
+    let unusable =
+        || PyTypeError::new_err(format!("kcc cannot use an array of {} on {}", tensor.dtype, tensor.device));
     Ok(Array { view: view(tensor)?.ok_or_else(unusable)?, stream, owner: capsule.into_any().unbind() })
 }
 
@@ -62,10 +72,15 @@ fn view(tensor: &DLTensor) -> PyResult<Option<kcc_driver::Array>> {
     let at = |values: *mut i64, axis: usize| unsafe { values.add(axis).read() };
     let shape: Axes<usize> = (0..tensor.ndim as usize).map(|axis| at(tensor.shape, axis) as usize).collect();
     let stride = |axis: usize| {
-        if tensor.strides.is_null() { shape[axis + 1..].iter().product::<usize>() as isize } else { at(tensor.strides, axis) as isize }
+        if tensor.strides.is_null() {
+            shape[axis + 1..].iter().product::<usize>() as isize
+        } else {
+            at(tensor.strides, axis) as isize
+        }
     };
     let strides: Axes<isize> = (0..shape.len()).map(stride).collect();
-    let (device, address) = (open(DeviceId::Cuda(tensor.device.device_id as u32))?, tensor.data as u64 + tensor.byte_offset);
+    let (device, address) =
+        (open(DeviceId::Cuda(tensor.device.device_id as u32))?, tensor.data as u64 + tensor.byte_offset);
     // SAFETY: the array's library frees it in the order of the stream that the launch uses.
     unsafe { kcc_driver::Array::foreign(&device, element, address, &shape, &strides) }.raised().map(Some)
 }

@@ -37,7 +37,8 @@ impl Instance {
             DeviceId::Cpu => Program::interpret(&device.0, from_json::<Module>(json)?),
             _ => Program::new(&device.0, from_json(json)?),
         };
-        let kernel = program.and_then(|program| program.kernel(&program.manifest().kernels[0].symbol)).raised()?;
+        let kernel =
+            program.and_then(|program| program.kernel(&program.manifest().kernels[0].symbol)).raised()?;
         Ok(Instance { device: device.0.clone(), kernel, compile })
     }
 
@@ -49,7 +50,8 @@ impl Instance {
     #[getter]
     fn signature(&self) -> String {
         let kcc_ir::Kernel { name, signature, .. } = self.kernel.info();
-        let params: Vec<_> = signature.params.iter().map(|param| format!("{}: {}", param.name, param.kind)).collect();
+        let params: Vec<_> =
+            signature.params.iter().map(|param| format!("{}: {}", param.name, param.kind)).collect();
         format!("{name}({})", params.join(", "))
     }
 }
@@ -62,7 +64,14 @@ impl Instance {
 
     /// Under `wraps`, an integer keeps the bits that its parameter has room for.
     #[inline]
-    pub fn launch(&self, py: Python, shape: Shape, named: &Named, arguments: &[Argument], wraps: bool) -> PyResult<()> {
+    pub fn launch(
+        &self,
+        py: Python,
+        shape: Shape,
+        named: &Named,
+        arguments: &[Argument],
+        wraps: bool,
+    ) -> PyResult<()> {
         if self.kernel.has_faulted() {
             waiting(py, || self.device.synchronize())?;
         }
@@ -70,7 +79,9 @@ impl Instance {
         if wraps {
             self.wrap_integers(&mut args);
         }
-        let mut users = arguments.iter().filter_map(|each| if let Argument::Array(_, stream) = each { *stream } else { None });
+        let mut users = arguments
+            .iter()
+            .filter_map(|each| if let Argument::Array(_, stream) = each { *stream } else { None });
         let borrowed;
         let stream = match named {
             Named::Own(stream) => &**stream,
@@ -91,7 +102,10 @@ impl Instance {
         // A capture cannot be ordered with work outside it.
         others.retain(|_| !stream.is_capturing().unwrap_or(false));
         others.dedup();
-        let others = others.into_iter().map(|handle| borrow_stream(&self.device, handle)).collect::<PyResult<Vec<_>>>()?;
+        let others = others
+            .into_iter()
+            .map(|handle| borrow_stream(&self.device, handle))
+            .collect::<PyResult<Vec<_>>>()?;
         others.iter().try_for_each(|other| stream.wait_for(&other.record()?)).raised()?;
         self.queue(py, stream, shape, &args)?;
         // A caller who names a stream wants its work to overlap with the others'.
@@ -106,7 +120,9 @@ impl Instance {
         let mut failure = None;
         let queued = waiting(py, || {
             self.kernel.launch_on_demand(stream, shape, args, &mut |symbol| {
-                let image = |py: Python| Ok(self.compile.bind(py).call1((symbol,))?.cast::<PyBytes>()?.as_bytes().to_vec());
+                let image = |py: Python| {
+                    Ok(self.compile.bind(py).call1((symbol,))?.cast::<PyBytes>()?.as_bytes().to_vec())
+                };
                 Python::attach(image).map_err(|error: PyErr| {
                     failure = Some(error);
                     Error::MissingEntry(symbol.into())

@@ -83,6 +83,7 @@ impl Image for Module {
             offsets: starts.map(|slot| slot.offset as usize).collect(),
             blank: vec![0; entry.signature.buffer_size() as usize + 8],
             slots,
+            cooperative: entry.cooperative,
         });
         Ok(Some(Function { max_threads, shared_bytes, launcher }))
     }
@@ -110,6 +111,7 @@ struct Kernel {
     offsets: Vec<usize>,
     /// A zeroed parameter buffer: copying it is quicker than `SmallVec::resize`.
     blank: Vec<u8>,
+    cooperative: bool,
 }
 
 impl Launcher for Kernel {
@@ -122,6 +124,22 @@ impl Launcher for Kernel {
 
         let &Dispatch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = dispatch;
         let (function, params) = (self.handle as _, params.as_mut_ptr());
+        if self.cooperative {
+            return self.cuda.queue("launching blocks that must all run at once", || unsafe {
+                sys::cuLaunchCooperativeKernel(
+                    function,
+                    gx,
+                    gy,
+                    gz,
+                    bx,
+                    by,
+                    bz,
+                    shared_bytes,
+                    stream as _,
+                    params,
+                )
+            });
+        }
         self.cuda.queue("launching a kernel", || unsafe {
             sys::cuLaunchKernel(
                 function,

@@ -251,3 +251,9 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
     pthread_mutex_unlock(&lock);
     DONE(launches++);
 }
+
+CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                                   unsigned bz, unsigned shared, CUstream stream, void **params) {
+    REQUIRE(gx * gy * gz <= 1000, COOPERATIVE_LAUNCH_TOO_LARGE);
+    return cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, params, NULL);
+}

@@ -69,6 +69,14 @@ impl Lower {
     }
 
     fn index_place(&mut self, base: Place, index: Val) -> Res<Place> {
+        // NumPy's way to name a record's field.
+        if let (
+            Val::Str(name),
+            Place::Cell(_) | Place::Variable { value: Val::Struct(..) | Val::Array(_), .. },
+        ) = (&index, &base)
+        {
+            return self.attribute_place(base, &Ident { name: (**name).into(), span: self.b.span });
+        }
         if let Place::Cell(cell @ Array { element: Ty::Vec(lane, lanes), .. }) = &base {
             let mut lanes_view = self.with_unit_dividing(cell, lane.size());
             lanes_view.extents = vec![self.b.i64((*lanes).into())];

@@ -97,7 +97,9 @@ def _distance(given: list[object], signature: Signature) -> int:
 _K = TypeVar("_K", bound=NumbaKernel)
 
 
-def decorate(kind: type[_K], dialect: str, first: Any, device: bool, options: dict[str, Any]) -> _K | Callable[[Any], _K]:
+def decorate(
+    kind: type[_K], dialect: str, first: Any, device: bool, options: dict[str, Any]
+) -> _K | Callable[[Any], _K]:
     """`first` is a function, a signature, a list of signatures, or None."""
     settings = {
         "opt": 0 if options.pop("opt", None) is False else 3,

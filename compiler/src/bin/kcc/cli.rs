@@ -91,6 +91,9 @@ pub enum Command {
     Devices,
     /// Serve an editor over the Language Server Protocol, on standard input and output
     Lsp(Lsp),
+    /// Compile for the Python package, on standard input and output
+    #[command(hide = true)]
+    Serve,
     /// Print a completion script, as in `source <(kcc completions bash)`
     Completions { shell: clap_complete::Shell },
 }
@@ -103,7 +106,8 @@ pub enum MessageFormat {
     Json,
 }
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Fp {
     /// Round every operation as written
     Strict,
@@ -160,6 +164,10 @@ pub struct Input {
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(..=3))]
     #[arg(help_heading = "Compiling")]
     pub level: u8,
+    /// The fewest threads in a launch for which -O3 merges them
+    #[arg(long, value_name = "THREADS", default_value_t = kcc::passes::Options::default().merge_from)]
+    #[arg(value_parser = clap::value_parser!(i64).range(1..), help_heading = "Compiling")]
+    pub merge_from: i64,
     /// Add line tables for profilers and debuggers; the code is as fast
     #[arg(short = 'g', help_heading = "Compiling")]
     pub line_tables: bool,

@@ -20,6 +20,16 @@ impl Targets {
     }
 }
 
+impl From<Fp> for FpMode {
+    fn from(mode: Fp) -> FpMode {
+        match mode {
+            Fp::Strict => FpMode::Strict,
+            Fp::Contract => FpMode::Contract,
+            Fp::Fast => FpMode::Fast,
+        }
+    }
+}
+
 impl Input {
     pub fn options(&self) -> Result<Options> {
         let read = |path: &PathBuf| {
@@ -31,14 +41,14 @@ impl Input {
             include_dirs: self.include.clone(),
             schedule: self.schedule.clone(),
             unchecked: self.unchecked,
-            fp: match self.fp {
-                Fp::Strict => FpMode::Strict,
-                Fp::Contract => FpMode::Contract,
-                Fp::Fast => FpMode::Fast,
-            },
+            fp: self.fp.into(),
             line_tables: self.line_tables,
             libraries: self.link.iter().map(read).collect::<Result<_>>()?,
-            passes: kcc::passes::Options { level: self.level, ..Default::default() },
+            passes: kcc::passes::Options {
+                level: self.level,
+                merge_from: self.merge_from,
+                ..Default::default()
+            },
             ..Default::default()
         })
     }

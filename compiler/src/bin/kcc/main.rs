@@ -10,6 +10,7 @@ mod explain;
 mod input;
 mod lsp;
 mod run;
+mod serve;
 
 use clap::{CommandFactory, Parser};
 use kcc::Result;
@@ -56,6 +57,7 @@ fn execute(command: &Command, console: &mut Console) -> Result<()> {
         Command::Bench(bench) => bench::bench(bench, console),
         Command::Explain(explain) => explain::explain(explain, console),
         Command::Lsp(lsp) => lsp::serve(lsp),
+        Command::Serve => serve::serve(),
         Command::Devices => print(Device::list().iter().map(device_line).collect::<String>()),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -10,7 +10,9 @@ use itertools::Itertools;
 use kcc::driver::DeviceInfo;
 use kcc::frontend::{GivenFile, Program};
 use kcc::ir::{ParamKind, Sources, Span};
-use kcc::{Annotation, Compiled, Compiler, Description, Diagnostic, Error, Instance, Options, Report, Result, Target};
+use kcc::{
+    Annotation, Compiled, Compiler, Description, Diagnostic, Error, Instance, Options, Report, Result, Target,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -78,7 +80,8 @@ enum Product {
 pub fn serve() -> Result<()> {
     let mut last = None;
     for line in std::io::stdin().lock().lines().map_while(|line| line.ok()) {
-        let request = serde_json::from_str(&line).map_err(|why| Error::Message(format!("bad request: {why}")));
+        let request =
+            serde_json::from_str(&line).map_err(|why| Error::Message(format!("bad request: {why}")));
         let (bytes, report) = match request.and_then(|request| answer(request, &mut last)) {
             Ok(answer) => answer,
             Err(Error::Source(report)) => (Vec::new(), report),
@@ -120,7 +123,11 @@ fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
 
 impl Source {
     fn open(&self, device: Option<&DeviceInfo>, block: Option<[u32; 3]>) -> Result<Compiler> {
-        let given = |File { path, name, text }: &File| GivenFile { path: path.clone(), name: name.clone(), text: text.clone() };
+        let given = |File { path, name, text }: &File| GivenFile {
+            path: path.clone(),
+            name: name.clone(),
+            text: text.clone(),
+        };
         let options = Options {
             files: self.files.iter().map(given).collect(),
             defines: self.defines.clone(),
@@ -137,9 +144,11 @@ impl Source {
 
     fn describe(&self, name: Option<String>) -> Result<Value> {
         let mut compiler = self.open(None, None)?;
-        let functions = if name.is_some() { vec![compiler.describe(name.as_deref())?] } else { compiler.kernels()? };
+        let functions =
+            if name.is_some() { vec![compiler.describe(name.as_deref())?] } else { compiler.kernels()? };
         let sources = compiler.report().sources;
-        let files = sources.iter().filter(|(_, file)| compiler.files_read().iter().any(|path| *path == *file.name));
+        let files =
+            sources.iter().filter(|(_, file)| compiler.files_read().iter().any(|path| *path == *file.name));
         let files = files.map(|(_, file)| json!({ "path": file.name, "name": file.name, "text": file.text }));
         Ok(json!({ "functions": functions.iter().map(describe).collect_vec(), "files": files.collect_vec() }))
     }
@@ -164,6 +173,8 @@ impl Build {
             Argument::Const(text) => kcc::Argument::Const(text.clone()),
         };
         let arguments = self.arguments.iter().map(|each| each.as_ref().map(argument)).collect();
-        self.source.open(self.device.as_ref(), self.block)?.compile(&[Instance { name: self.name.clone(), arguments }])
+        self.source
+            .open(self.device.as_ref(), self.block)?
+            .compile(&[Instance { name: self.name.clone(), arguments }])
     }
 }

@@ -17,10 +17,11 @@ from ..._errors import DeviceError
 from ..._interchange import array_of, from_interface
 from ..._names import device_name
 from .._numba import NumbaKernel, decorate
-from . import random
+from . import libdevice, random
 from ._streams import Event, Stream, default_stream, event, event_elapsed_time, external_stream, stream
 
-__all__ = ["Event", "Stream", "default_stream", "event", "event_elapsed_time", "external_stream", "random", "stream"]
+__all__ = ["Event", "Stream", "default_stream", "event", "event_elapsed_time", "external_stream", "stream"]
+__all__ += ["libdevice", "random"]
 
 CudaSupportError = CudaAPIError = DeviceError
 

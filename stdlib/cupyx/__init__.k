@@ -1,0 +1,3 @@
+"""What kernels use of `cupyx`."""
+
+from kcc import rsqrt

@@ -1,0 +1,3 @@
+"""`numba.cuda`, as `kcc.compat` names it."""
+
+from numba.cuda import *

@@ -1,0 +1,3 @@
+"""`numba.cuda.libdevice`, as `kcc.compat` names it."""
+
+from numba.cuda.libdevice import *

@@ -1,0 +1,3 @@
+"""Numba's types, as `kcc.compat` names them."""
+
+from numba.types import *

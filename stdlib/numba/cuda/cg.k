@@ -1,0 +1,3 @@
+"""`cuda.cg`."""
+
+from kcc.compat.groups import this_grid
