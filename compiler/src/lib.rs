@@ -50,6 +50,10 @@ pub use pipeline::{Compiler, Options, with_large_stack};
 pub use target::Target;
 pub use {kcc_driver as driver, kcc_frontend as frontend, kcc_ir as ir, kcc_passes as passes};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust.md")]
+struct Manual;
+
 /// Compiles the kernels of a file that are not generic, and loads them on a device.
 pub fn load(path: impl AsRef<Path>, device: &driver::Device, options: &Options) -> Result<driver::Program> {
     Compiler::open(path, Target::of(device.info())?, options).compile_all()?.load(device)

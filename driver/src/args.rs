@@ -118,13 +118,20 @@ impl Binder {
         Ok(())
     }
 
-    pub fn left_out_shapes(&self, device: &Device, args: &[Option<Arg>], plan: &Plan) -> Result<Vec<Vec<usize>>, String> {
+    pub fn left_out_shapes(
+        &self,
+        device: &Device,
+        args: &[Option<Arg>],
+        plan: &Plan,
+    ) -> Result<Vec<Vec<usize>>, String> {
         let (mut slots, mut left_out) = (Vec::new(), Vec::new());
         for (at, binding) in self.params.iter().enumerate() {
             let mut bits = vec![0; binding.slots.len()];
             let given = args.get(at).and_then(Option::as_ref);
             match given {
-                Some(arg) => binding.bind(device, arg, &mut bits).map_err(|why| explain(why, &binding.param, arg, device))?,
+                Some(arg) => binding
+                    .bind(device, arg, &mut bits)
+                    .map_err(|why| explain(why, &binding.param, arg, device))?,
                 None => left_out.push(binding),
             }
             slots.extend(bits.into_iter().map(|bits| given.map(|_| bits)));

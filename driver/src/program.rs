@@ -174,7 +174,13 @@ impl Kernel {
     }
 
     /// As [`Kernel::launch`]. Where the plan reaches an entry point with no code yet, `compile` makes its image.
-    pub fn launch_on_demand(&self, stream: &Stream, shape: Shape, args: &[Arg], compile: Compile) -> Result<()> {
+    pub fn launch_on_demand(
+        &self,
+        stream: &Stream,
+        shape: Shape,
+        args: &[Arg],
+        compile: Compile,
+    ) -> Result<()> {
         let Loaded { device, kernels, .. } = &*self.program.0;
         let (binder, plan) = &kernels[self.index];
         if stream.device() != device {

@@ -30,7 +30,9 @@ impl fmt::Display for Output {
         match self {
             Output::Line(text) => out.write_str(text),
             Output::Race(race) => race.fmt(out),
-            Output::LinesLost => out.write_str("some printed lines were lost; print less between synchronisations"),
+            Output::LinesLost => {
+                out.write_str("some printed lines were lost; print less between synchronisations")
+            }
         }
     }
 }

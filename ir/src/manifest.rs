@@ -27,7 +27,12 @@ pub struct Entry {
     pub shared_bytes: u64,
     /// Whether it can print, and so needs room for records.
     pub prints: bool,
+    /// Whether its blocks wait for each other, so that they must all run at once.
+    pub cooperative: bool,
 }
+
+/// The register in which a cooperative launch, and no other, tells a kernel where its grid's barrier is.
+const GRID_BARRIER: &str = "%envreg2;";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SiteInfo {
@@ -45,6 +50,9 @@ impl Manifest {
             bounds: func.bounds(),
             shared_bytes: func.static_bytes(Space::Shared),
             prints: func.walk(func.body).any(|inst| matches!(func[inst].op, Op::Print(_))),
+            cooperative: func
+                .walk(func.body)
+                .any(|inst| matches!(&func[inst].op, Op::Asm(asm) if asm.template.contains(GRID_BARRIER))),
         });
         let sites = module.sites.values().map(|site| SiteInfo {
             kernel: site.kernel.clone(),

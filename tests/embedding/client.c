@@ -70,6 +70,11 @@ static void reports(char **words) {
     }
 }
 
+static void unheard(uint64_t site) {
+    mock_fault(site, 7, 3);
+    for (int round = 0; round < 3; round++) show(scale_once(NULL));
+}
+
 static void contexts(void) {
     for (int device = 0; device < 4; device++) {
         CUcontext context;
@@ -112,6 +117,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "variants")) variants();
     if (!strcmp(argv[1], "refusals")) refusals();
     if (!strcmp(argv[1], "reports")) reports(argv + 2);
+    if (!strcmp(argv[1], "unheard")) unheard(strtoull(argv[2], NULL, 0));
     if (!strcmp(argv[1], "contexts")) contexts();
     if (!strcmp(argv[1], "capture")) capture();
     if (!strcmp(argv[1], "threads")) threads();

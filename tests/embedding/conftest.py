@@ -14,7 +14,9 @@ STRICT = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 
 
 def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=False, **options
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -35,6 +37,17 @@ def require(condition, what):
 def mock_folder(tmp_path_factory):
     """Holds the stand-in for NVIDIA's driver library."""
     folder = tmp_path_factory.mktemp("mock")
-    flags = ["-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", f"-I{TOOLCHAIN}/cuda/include"]
-    run("cc", *flags, ROOT / "driver/tests/mock/libcuda.c", "-o", folder / "libcuda.so.1")
+    flags = [
+        "-shared",
+        "-fPIC",
+        "-Wl,-soname,libcuda.so.1",
+        f"-I{TOOLCHAIN}/cuda/include",
+    ]
+    run(
+        "cc",
+        *flags,
+        ROOT / "driver/tests/mock/libcuda.c",
+        "-o",
+        folder / "libcuda.so.1",
+    )
     return folder

@@ -16,10 +16,37 @@ def folder(tmp_path_factory, mock_folder):
     # The stand-in refuses all of this code but the PTX for sm_80.
     flags = ["--target", "sm_80,sm_100", "--emit", "c", "--out-dir", folder]
     run(KCC, "build", "kernels.k", *flags, cwd=HERE)
-    run(KCC, "build", "kernels.k", "--target", "sm_80", "--emit", "json", "--out-dir", folder, cwd=HERE)
+    run(
+        KCC,
+        "build",
+        "kernels.k",
+        "--target",
+        "sm_80",
+        "--emit",
+        "json",
+        "--out-dir",
+        folder,
+        cwd=HERE,
+    )
     sources = [HERE / "client.c", folder / "kernels.c", mock_folder / "libcuda.so.1"]
-    flags = ["-std=c99", "-I", folder, "-isystem", TOOLCHAIN / "cuda/include", f"-Wl,-rpath,{mock_folder}"]
-    run("cc", *STRICT, *flags, "-fsanitize=address,undefined", "-fno-sanitize-recover=all", *sources, "-o", folder / "client")
+    flags = [
+        "-std=c99",
+        "-I",
+        folder,
+        "-isystem",
+        TOOLCHAIN / "cuda/include",
+        f"-Wl,-rpath,{mock_folder}",
+    ]
+    run(
+        "cc",
+        *STRICT,
+        *flags,
+        "-fsanitize=address,undefined",
+        "-fno-sanitize-recover=all",
+        *sources,
+        "-o",
+        folder / "client",
+    )
     return folder
 
 
@@ -43,23 +70,50 @@ def test_the_plan_picks_the_variant(client):
 
 
 def test_bad_arguments_are_refused_with_a_reason(client):
-    reasons = ["limit of 1024", "dynamic shared", "`out`", "negative extent", "null", "not aligned", "C order"]
+    reasons = [
+        "limit of 1024",
+        "dynamic shared",
+        "`out`",
+        "negative extent",
+        "null",
+        "not aligned",
+        "C order",
+    ]
     for line, reason in zip(client("refusals"), reasons, strict=True):
         assert line.startswith("1 cannot launch `") and reason in line
 
 
 def test_faults_and_lines_are_reported_once(client, folder):
     sites = json.loads((folder / "kernels.json").read_text())["sites"]
-    first = {name: [site["kernel"] for site in sites].index(name) for name in ("mixed", "say")}
+    first = {
+        name: [site["kernel"] for site in sites].index(name)
+        for name in ("mixed", "say")
+    }
     words = struct.unpack("5Q", struct.pack("i4xf4xdf4xf4x", -5, 0.1, 1e-7, 1.5, -2))
     lines = client("reports", first["mixed"], first["say"], *words, 0)
     printed = "100% of -5 0.1 1e-07 (1.5-2j) False"
-    assert lines == [printed, "2 kernels.k 15 7 3", "0", printed, "2 kernels.k 15 8 3", "0"]
+    assert lines == [
+        printed,
+        "2 kernels.k 15 7 3",
+        "0",
+        printed,
+        "2 kernels.k 15 8 3",
+        "0",
+    ]
+
+
+def test_a_launch_reports_a_fault_that_nobody_waited_for(client):
+    faulting, reporting, following = client("unheard", 0)
+    assert faulting.startswith("0 scale") and following.startswith("0 scale")
+    assert reporting.startswith("2 kernels.k:15:") and "index 7" in reporting
 
 
 def test_each_context_gets_its_own_code(client):
     *launches, live = client("contexts")
-    assert [(line.split()[0], line.split()[2]) for line in launches] == [("0", "0"), ("0", "1")] * 2
+    assert [(line.split()[0], line.split()[2]) for line in launches] == [
+        ("0", "0"),
+        ("0", "1"),
+    ] * 2
     assert live == "0 live"
 
 
@@ -104,7 +158,9 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize("compiler", [("cc", "-std=c99"), ("c++", "-std=c++17", "-xc++")], ids=["c", "c++"])
+@pytest.mark.parametrize(
+    "compiler", [("cc", "-std=c99"), ("c++", "-std=c++17", "-xc++")], ids=["c", "c++"]
+)
 def test_files_with_any_names_link_together(tmp_path, mock_folder, compiler):
     sources = [generate(tmp_path, name, AWKWARD) for name in ("a", "2 b-c", "kcc")]
     (tmp_path / "main.c").write_text(MAIN)
@@ -113,9 +169,24 @@ def test_files_with_any_names_link_together(tmp_path, mock_folder, compiler):
 
 
 def test_a_gpu_that_no_code_suits_is_explained(tmp_path, mock_folder):
-    source = generate(tmp_path, "a", "@kernel\ndef f():\n    pass\n", "--target", "sm_100,gfx942")
+    source = generate(
+        tmp_path, "a", "@kernel\ndef f():\n    pass\n", "--target", "sm_100,gfx942"
+    )
     main = '#include <stdio.h>\n#include "a.h"\nint main(void) { printf("%d ", a_load()); puts(a_last_error()); }\n'
     (tmp_path / "main.c").write_text(main)
     run("cc", *STRICT, "main.c", source, cwd=tmp_path)
     said = run(tmp_path / "a.out", env={"LD_LIBRARY_PATH": str(mock_folder)})
     assert said.startswith("4 no code here loads on this GPU") and "sm_100 PTX" in said
+
+
+def test_only_a_kernel_with_a_grid_barrier_needs_its_blocks_to_run_at_once(
+    tmp_path, mock_folder
+):
+    kernels = "from numba import cuda\n@kernel\ndef meet():\n    cuda.cg.this_grid().sync()\n@kernel\ndef f():\n    pass\n"
+    source = generate(tmp_path, "a", kernels)
+    calls = "a_meet(0, kcc_shape_1d(9, 1)), a_meet(0, kcc_shape_1d(9999, 1)), a_f(0, kcc_shape_1d(9999, 1))"
+    (tmp_path / "main.c").write_text(
+        f'#include <stdio.h>\n#include "a.h"\nint main(void) {{ printf("%d %d %d", {calls}); }}\n'
+    )
+    run("cc", *STRICT, "main.c", source, cwd=tmp_path)
+    assert run(tmp_path / "a.out", env={"LD_LIBRARY_PATH": str(mock_folder)}) == "0 5 0"

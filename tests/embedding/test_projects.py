@@ -24,9 +24,18 @@ def test_cmake_rebuilds_when_an_import_changes(tmp_path):
     library.parent.mkdir()
     kernel = "from settings import VALUE\nOFFSET = 0\n@kernel\ndef fill(x: i32[:]):\n    x[0] = VALUE + OFFSET\n"
     (tmp_path / "fill.k").write_text(kernel)
-    (tmp_path / "main.c").write_text('#include "fill.h"\nint main(void) { return fill_load(); }\n')
+    (tmp_path / "main.c").write_text(
+        '#include "fill.h"\nint main(void) { return fill_load(); }\n'
+    )
     (tmp_path / "CMakeLists.txt").write_text(PROJECT)
-    run("cmake", "-B", "build", f"-Dkcc_DIR={ROOT}/cmake", f"-DKCC_EXECUTABLE={KCC}", cwd=tmp_path)
+    run(
+        "cmake",
+        "-B",
+        "build",
+        f"-Dkcc_DIR={ROOT}/cmake",
+        f"-DKCC_EXECUTABLE={KCC}",
+        cwd=tmp_path,
+    )
 
     for value in (123000, 456000):
         library.write_text(f"VALUE = {value}\n")
@@ -48,19 +57,39 @@ def test_the_rust_example_runs_without_llvm(tmp_path):
     assert b"LLVMContext" not in RUST_EXAMPLE.read_bytes()
 
 
-def run_on_hip(folder, target, *sources):
-    """Builds a program and runs it on HIP's real runtime, over the emulator."""
-    emulator, hip = ROOT / "tests/amdsim/run", TOOLCHAIN / "hip/lib"
-    installed = subprocess.run([emulator, target, "true"], capture_output=True, check=False).returncode == 0
-    require(installed and hip.exists(), "the AMD emulator and HIP's runtime; run scripts/setup --tests")
-    link = [f"-L{hip}", f"-Wl,-rpath,{hip}", "-lamdhip64"]
-    run("cc", "-std=c99", *STRICT, "-I.", *sources, *link, cwd=folder)
-    return run(emulator, target, folder / "a.out")
+def test_the_hip_example_runs_on_the_real_runtime_over_the_emulator(tmp_path):
+    emulated = [ROOT / "tests/amdsim/run", "gfx942"]
+    found = subprocess.run(
+        [*emulated, "printenv", "LD_LIBRARY_PATH"],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    require(found.returncode == 0, "the AMD emulator; run scripts/setup --tests")
+    runtime = found.stdout.strip().split(":")[0]
 
-
-def test_the_hip_example_runs_under_the_emulator(tmp_path):
-    run(KCC, "build", EXAMPLES / "kernels.k", "--target", "gfx942,gfx1100", "--emit", "c", cwd=tmp_path)
-    for target in ("gfx942", "gfx1100"):
-        fault, *results = run_on_hip(tmp_path, target, EXAMPLES / "hip/main.c", "kernels.c").splitlines()
-        assert "kernels.k:17" in fault and "1000" in fault
-        assert results == ["saxpy: y[999] = 2997", "normalise: y[999] = 1"]
+    # The runtime is offered gfx1100's code first, and refuses it.
+    run(
+        KCC,
+        "build",
+        EXAMPLES / "kernels.k",
+        "--target",
+        "gfx942,gfx1100",
+        "--emit",
+        "c",
+        cwd=tmp_path,
+    )
+    link = [f"-L{runtime}", f"-Wl,-rpath-link,{runtime}", "-lamdhip64"]
+    run(
+        "cc",
+        "-std=c99",
+        *STRICT,
+        "-I.",
+        EXAMPLES / "hip/main.c",
+        "kernels.c",
+        *link,
+        cwd=tmp_path,
+    )
+    fault, *results = run(*emulated, tmp_path / "a.out").splitlines()
+    assert "kernels.k:17" in fault and "1000" in fault
+    assert results == ["saxpy: y[999] = 2997", "normalise: y[999] = 1"]

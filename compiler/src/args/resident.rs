@@ -59,7 +59,8 @@ impl Arguments {
     fn add_zeros(&mut self, param: &Param, shape: &[usize]) -> Result<()> {
         let ParamKind::Array(ty) = &param.kind else { unreachable!("only an array has a shape") };
         let failed = |why| Error::Message(format!("the output `{}`: {why}", param.name));
-        let array = Array { fortran: ty.layout == Layout::F, ..Array::zeros(&ty.element, shape).map_err(failed)? };
+        let array =
+            Array { fortran: ty.layout == Layout::F, ..Array::zeros(&ty.element, shape).map_err(failed)? };
         let value = Loaded::Array(self.arrays.len(), Vec::new());
         self.given.push(Given { name: param.name.clone(), text: array.describe(), value });
         self.arrays.push(array);

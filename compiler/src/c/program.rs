@@ -44,7 +44,8 @@ pub fn print((number, manifest): (usize, &&Manifest)) -> Result<String, String> 
     };
     let entry = |(index, entry): (usize, &Entry)| {
         let (symbol, slots) = (text::literal(&entry.symbol), entry.signature.slots().len());
-        format!("\n    {{{symbol}, {}, {slots}, kcc_places_{number}_{index}}},", entry.prints)
+        let Entry { prints, cooperative, .. } = entry;
+        format!("\n    {{{symbol}, {prints}, {cooperative}, {slots}, kcc_places_{number}_{index}}},")
     };
     let site = |SiteInfo { kernel, location, message }: &SiteInfo| {
         let (kernel, file, text) =

@@ -1,15 +1,15 @@
 //! Runs the sessions that the manual shows.
 //!
-//! A `python` block that starts with `# NAME.k` is saved under that name. In a `console` block each `$` line is
-//! run, and must print what follows it, where `...` stands for any text.
+//! A `python` or `c` block that starts with a file's name in a comment is saved under that name. In a `console`
+//! block each `$` line is run, and must print what follows it, where `...` stands for any text.
 
 use crate::folder::Folder;
 
 fn follow(page: &str) {
     let (folder, mut commands) = (Folder::new(), 0);
     for block in page.split("```").skip(1).step_by(2) {
-        if let Some(rest) = block.strip_prefix("python\n# ") {
-            folder.write(rest.lines().next().unwrap(), &block["python\n".len()..]);
+        if let Some(rest) = block.strip_prefix("python\n# ").or(block.strip_prefix("c\n// ")) {
+            folder.write(rest.lines().next().unwrap(), block.split_once('\n').unwrap().1);
         }
         for step in block.strip_prefix("console").unwrap_or_default().split("\n$ ").skip(1) {
             let (line, wanted) = step.split_once('\n').unwrap_or((step, ""));
@@ -33,6 +33,21 @@ fn matches(pattern: &str, text: &str) -> bool {
 #[test]
 fn the_command_line() {
     follow(include_str!("../../../docs/cli.md"));
+}
+
+#[test]
+fn embedding() {
+    follow(include_str!("../../../docs/embedding.md"));
+}
+
+#[test]
+fn the_language() {
+    follow(include_str!("../../../docs/language.md"));
+}
+
+#[test]
+fn debugging() {
+    follow(include_str!("../../../docs/debugging.md"));
 }
 
 #[test]

@@ -33,9 +33,9 @@ impl Call {
         })?;
         let DeviceInfo { id, warp_size: lanes, .. } = device.info();
         match self.warp_size.filter(|asked| asked != lanes) {
-            Some(asked) => {
-                Err(Error::Message(format!("{id} has {lanes} lanes a warp; --warp-size {asked} needs --device cpu")))
-            }
+            Some(asked) => Err(Error::Message(format!(
+                "{id} has {lanes} lanes a warp; --warp-size {asked} needs --device cpu"
+            ))),
             None => Ok(device),
         }
     }
@@ -74,7 +74,7 @@ impl Call {
         let arguments = stage("read arguments", || self.read_arguments(&kernel, &mut instance))?;
         let compiled = compiler.compile(std::slice::from_ref(&instance))?;
         console.report(compiled.warnings());
-        
+
         let inputs = self
             .input
             .files_read(&compiler)

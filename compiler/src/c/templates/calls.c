@@ -144,9 +144,10 @@ KCC_MAYBE_UNUSED static int kcc_launch(kcc_call *call, int index, const kcc_shap
     *next = NULL;
 
     if (entry->prints) pthread_mutex_lock(&context->reporting);
-    int code = kcc_driver.launch(function->handle, (unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2],
-                                 (unsigned)block[0], (unsigned)block[1], (unsigned)block[2],
-                                 (unsigned)shape->shared_bytes, call->stream, parameters, NULL);
+#define KCC_DISPATCH                                                                                   \
+    function->handle, (unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2], (unsigned)block[0], \
+        (unsigned)block[1], (unsigned)block[2], (unsigned)shape->shared_bytes, call->stream, parameters
+    int code = entry->cooperative ? kcc_driver.launch_together(KCC_DISPATCH) : kcc_driver.launch(KCC_DISPATCH, NULL);
     if (entry->prints) pthread_mutex_unlock(&context->reporting);
     return kcc_check("launching a kernel", code);
 }
@@ -177,8 +178,16 @@ KCC_HELPER int kcc_read(kcc_call *call, int64_t address, int64_t *value) {
     return kcc_copy_out(&call->context->has, value, (uint64_t)address, sizeof *value);
 }
 
+/* So that a program which waits only through the vendor's functions hears of a fault too. */
+__attribute__((cold)) static int kcc_report_earlier_fault(const kcc_call *call) {
+    int capturing;
+    KCC_TRY(kcc_check("querying the stream", kcc_driver.capture_status(call->stream, &capturing)));
+    return capturing ? (int)KCC_OK : kcc_collect(call->context);
+}
+
 KCC_HELPER int kcc_run(kcc_call *call, int kernel, kcc_shape shape, const int64_t *slots) {
     KCC_TRY(kcc_enter(&call->context));
+    if (kcc_has_fault(&call->context->has)) KCC_TRY(kcc_report_earlier_fault(call));
     int status = call->context->has.program->plans[kernel](call, &shape, slots);
     for (int number = 0; number < KCC_MAX_TEMPORARIES; number++) kcc_free_temporary(call, number);
     return status;

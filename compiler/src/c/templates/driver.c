@@ -38,6 +38,8 @@ typedef struct {
     X(give_back, cuMemFreeAsync, hipFreeAsync, (uint64_t, void *))                                          \
     X(launch, cuLaunchKernel, hipModuleLaunchKernel,                                                        \
       (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **, void **)) \
+    X(launch_together, cuLaunchCooperativeKernel, hipModuleLaunchCooperativeKernel,                         \
+      (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *, void **))      \
     KCC_OWN_FUNCTIONS(X)
 
 /* The values of the vendors' constants. */

@@ -54,13 +54,14 @@ typedef void kcc_printer(const char *text, void *data);
 /*
  * A kernel's function checks its arguments and queues its work on `stream`: a CUstream, cudaStream_t or
  * hipStream_t, or NULL. It uses the thread's current context, or else the first GPU's primary one. It is safe
- * from several threads and during graph capture. Strides count elements.
+ * from several threads and during graph capture. Strides count elements. If it finds that an earlier launch
+ * has faulted, it returns KCC_FAULT, once, and queues nothing.
  */
 
 @prototypes@
 
 /** Waits for the stream, delivers printed lines, and returns KCC_FAULT if a kernel from this file has faulted
- * in the current context since the last call. */
+ * in the current context and no call has reported that yet. */
 int @prefix@_synchronize(void *stream);
 
 /** Why this thread's last failed call failed. */

@@ -51,9 +51,13 @@ static int kcc_collect_lines(const kcc_resources *has) {
     return status;
 }
 
+static inline bool kcc_has_fault(const kcc_resources *has) {
+    return __atomic_load_n(&has->fault->site, __ATOMIC_ACQUIRE) != 0;
+}
+
 static int kcc_collect_fault(const kcc_resources *has) {
     const uint64_t zero = 0;
-    if (__atomic_load_n(&has->fault->site, __ATOMIC_ACQUIRE) == 0) return KCC_OK;
+    if (!kcc_has_fault(has)) return KCC_OK;
     /* Otherwise the launch's other threads could claim the record again. */
     KCC_TRY(kcc_check("running on the GPU", kcc_driver.wait_for_all()));
     const kcc_fault_record record = *has->fault;

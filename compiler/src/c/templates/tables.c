@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     const char *symbol;
-    bool prints;
+    bool prints, cooperative;
     int slots;
     const kcc_place *places;
 } kcc_entry;
