@@ -1,17 +1,21 @@
 //! The order of the passes, for the general entry and for each variant.
 
-use kcc_ir::{Function, FunctionKind};
+use kcc_ir::{Function, FunctionKind, LaunchBounds, MAX_BLOCK_THREADS, Op, Region};
 
 use crate::contract::Contract;
 use crate::merge::{self, Coupling};
 use crate::prove::{self, Reach};
 use crate::unroll::{self, Which};
 use crate::{
-    Options, aggregate, cost, counted, dce, dense, fuse, invariant, narrow, offsets, pitched, simplify, structure, vectorise,
+    Options, aggregate, cost, counted, dce, dense, flow, fuse, invariant, narrow, offsets, order, pitched,
+    predicate, simplify, structure, vectorise,
 };
 
 /// A kernel larger than this gets no variants, which would multiply the time that it takes to compile.
 const LARGEST_SPECIALISED: u64 = 60_000;
+
+/// How many loads in a loop's body need more than the usual registers.
+const BATCH: usize = 16;
 
 /// The general entry, and the variants from the least demanding to the most.
 pub fn run(func: &Function, options: &Options) -> (Function, Vec<(Function, Contract)>) {
@@ -100,11 +104,36 @@ fn widened(dense: &Function, contract: &Contract) -> Option<(Function, Contract)
 
 /// Picks instructions: 32-bit indices, unrolled inner loops and wide accesses.
 fn finish(func: &Function, contract: &mut Contract, may_align: bool) -> Function {
-    let narrowed = narrow::run(&simplify::run(&tidy(func, Which::Small)), contract);
+    let ordered = contract.is_variant.then(|| order::run(func, contract)).flatten();
+    let narrowed =
+        narrow::run(&simplify::run(&tidy(ordered.as_ref().unwrap_or(func), Which::Small)), contract);
     let mut func = dce::run(&simplify::run(&narrowed));
     if contract.is_variant {
-        func = unroll::run(&func, Which::Inner).map_or(func, |unrolled| simplify::run(&unrolled));
+        func = predicate::run(&func).unwrap_or(func);
+        if let Some(unrolled) = unroll::run(&func, Which::Inner) {
+            func = simplify::run(&unrolled);
+            make_room_for_loads(&mut func);
+        }
     }
     let func = simplify::run(&offsets::run(&func));
     dce::run(&vectorise::run(&func, may_align.then_some(contract)))
+}
+
+/// Left alone, `ptxas` keeps to the 32 registers of full occupancy, and undoes a loop's batching to do so. Half the
+/// threads with twice the loads in flight are faster.
+fn make_room_for_loads(func: &mut Function) {
+    let loads =
+        |body: Region| func[body].insts.iter().filter(|&&inst| matches!(func[inst].op, Op::Load(_))).count();
+    let batches = flow::contains(func, func.body, |inst| {
+        matches!(inst.op, Op::For(_)) && loads(inst.regions[0]) >= BATCH
+    });
+    if let FunctionKind::Kernel(bounds @ LaunchBounds { min_blocks: None, .. }) = &mut func.kind
+        && batches
+    {
+        let threads = bounds.block.map_or_else(
+            || *bounds.max_threads.get_or_insert(MAX_BLOCK_THREADS),
+            |block| block.iter().product(),
+        );
+        bounds.min_blocks = Some((MAX_BLOCK_THREADS / threads).min(8));
+    }
 }

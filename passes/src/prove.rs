@@ -110,7 +110,12 @@ impl Prove<'_> {
             Some((poly, less.on_host(host).op(HostOp::from_prim(prim)?, more.on_host(host))))
         };
         let sufficient = facts.sufficient(goal, &|atom| host.knows(atom));
-        let tests = sufficient.into_iter().sorted_by_key(|poly| poly.atoms().count()).filter_map(test).take(ALTERNATIVES).collect_vec();
+        let tests = sufficient
+            .into_iter()
+            .sorted_by_key(|poly| poly.atoms().count())
+            .filter_map(test)
+            .take(ALTERNATIVES)
+            .collect_vec();
         (!tests.is_empty()).then(|| Proof::OnHost(Hoisted { tests, unless: self.unless() }))
     }
 

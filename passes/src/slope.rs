@@ -42,11 +42,20 @@ impl Slope {
     }
 }
 
-pub struct Slopes(SecondaryMap<Value, [Slope; 3]>);
+pub struct Slopes(SecondaryMap<Value, [Slope; 3]>, Position);
 
 impl Slopes {
     pub fn of(func: &Function) -> Slopes {
-        let mut slopes = Slopes(SecondaryMap::with_default([Slope::FLAT; 3]));
+        Slopes::along_position(func, Position::ThreadIdx)
+    }
+
+    /// From one block to the next, where only the kind of a slope counts.
+    pub fn between_blocks(func: &Function) -> Slopes {
+        Slopes::along_position(func, Position::BlockIdx)
+    }
+
+    fn along_position(func: &Function, moving: Position) -> Slopes {
+        let mut slopes = Slopes(SecondaryMap::with_default([Slope::FLAT; 3]), moving);
         for inst in func.walk(func.body).map(|inst| &func[inst]) {
             let all = [Axis::X, Axis::Y, Axis::Z].map(|axis| slopes.result(func, inst, axis));
             let carried = flow::carried(func, inst).unwrap_or(&[]);
@@ -80,8 +89,10 @@ impl Slopes {
             }
         };
         match inst.op {
-            Op::Position(Position::ThreadIdx | Position::GlobalId, own) => Slope::By((own == axis).into()),
-            Op::LaneId => Slope::By((axis == Axis::X).into()),
+            Op::Position(position, own) if [self.1, Position::GlobalId].contains(&position) => {
+                Slope::By((own == axis).into())
+            }
+            Op::LaneId => Slope::By((axis == Axis::X && self.1 == Position::ThreadIdx).into()),
             Op::Prim(Prim::Add) => slope(0).plus(slope(1)),
             Op::Prim(Prim::Sub) => slope(0).plus(slope(1).times(Some(-1))),
             Op::Prim(Prim::Neg) => slope(0).times(Some(-1)),

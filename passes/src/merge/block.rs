@@ -3,7 +3,9 @@
 //! The grid stays as it is. A real thread stands for threads that are a whole real block apart, so the accesses
 //! of a real warp are as close together as the source's.
 
-use kcc_ir::{Axis, Expr, Function, FunctionKind, HostOp, InstData, Op, Position, Prim, Region, Rewriter, Space};
+use kcc_ir::{
+    Axis, Expr, Function, FunctionKind, HostOp, InstData, Op, Position, Prim, Region, Rewriter, Space,
+};
 
 use super::jam::{self, Place};
 use super::members;

@@ -65,8 +65,17 @@ impl Layout {
             [_] if has_loop => [if shares_loads { USUAL_FACTOR } else { 1 }, 1],
             [_] if adjacent => [(VECTOR_BYTES / widest) as u32, 1],
             [_] => [USUAL_FACTOR, 1],
-            _ if adjacent && widest <= 4 => [USUAL_FACTOR, if widest < 4 { 4 } else { 2 }],
-            _ => [1, if widest >= 8 { 2 } else if (1..4).contains(&widest) { 8 } else { USUAL_FACTOR }],
+            _ if adjacent && widest <= 4 => [if widest < 4 { 4 } else { 2 }, USUAL_FACTOR],
+            _ => [
+                1,
+                if widest >= 8 {
+                    2
+                } else if (1..4).contains(&widest) {
+                    8
+                } else {
+                    USUAL_FACTOR
+                },
+            ],
         };
         let mut factors = [1; 3];
         factors[fastest as usize] = along.min(most);

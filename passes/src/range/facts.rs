@@ -236,25 +236,24 @@ impl<'a> Facts<'a> {
         let Some((factor, rest)) = goal.split(atom) else { return false };
         let Some((rising, size)) = self.magnitude(factor.clone()) else { return false };
 
-        // A loop's own bound has few atoms, and says more of a correct program than a test of a sum does.
-        let latest = self.about[atom].iter().rev().take(FACTS_TRIED);
-        for fact in latest.sorted_by_cached_key(|fact| fact.atoms().count().max(2)) {
-            let Some((_, scale)) =
-                fact.split(atom).and_then(|(own, _)| self.magnitude(own)).filter(|own| own.0 == rising)
-            else {
-                continue;
-            };
+        let without_atom = |fact: &Poly| {
+            let (_, scale) = self.magnitude(fact.split(atom)?.0).filter(|own| own.0 == rising)?;
             // Between integers `goal >= 0` is `goal + 1 > 0`, which loses nothing when it is scaled.
-            let scaled = goal.clone().offset(1).times(&scale).zip(fact.times(&size));
-            if scaled.is_some_and(|(goal, fact)| {
-                self.reduce(&goal.minus(&fact).offset(-1), depth - 1, tight, search)
-            }) {
-                return true;
-            }
+            Some(goal.clone().offset(1).times(&scale)?.minus(&fact.times(&size)?).offset(-1))
+        };
+        // The fact that cancels most is the one that a correct program relies on.
+        let smaller = self.about[atom].iter().rev().take(FACTS_TRIED).filter_map(without_atom);
+        if smaller
+            .sorted_by_key(|goal| goal.atoms().count())
+            .any(|goal| self.reduce(&goal, depth - 1, tight, search))
+        {
+            return true;
         }
         // A `min` or `max` is one of its operands, so what holds of both holds of it.
         let cases = self.limits_of(atom, !rising);
-        let mut holds = |case: &Poly| factor.times(case).is_some_and(|term| self.reduce(&term.plus(&rest), depth - 1, false, search));
+        let mut holds = |case: &Poly| {
+            factor.times(case).is_some_and(|term| self.reduce(&term.plus(&rest), depth - 1, false, search))
+        };
         if !cases.is_empty() && cases.iter().all(&mut holds) {
             return true;
         }

@@ -36,7 +36,7 @@ pub fn run(func: &Function, which: Which) -> Option<Function> {
     if !flow::contains(func, func.body, |inst| flow::is_loop(&inst.op)) {
         return None;
     }
-    let mut pass = Unroller { r: Rewriter::new(func), which, left: BUDGET };
+    let mut pass = Unroller { r: Rewriter::new(func), which, left: BUDGET, depth: 0 };
     pass.body();
     (pass.left < BUDGET).then_some(pass.r.b.func)
 }
@@ -45,6 +45,8 @@ struct Unroller<'a> {
     r: Rewriter<'a>,
     which: Which,
     left: u64,
+    /// How many loops are being copied around this point.
+    depth: u32,
 }
 
 impl Unroller<'_> {
@@ -97,7 +99,9 @@ impl Unroller<'_> {
         }
         let copies = match request {
             Unroll::By(copies) => copies,
-            Unroll::Auto if self.which == Which::Inner => partial::copies(self.r.old, body, range.is_some()),
+            Unroll::Auto if self.which == Which::Inner => {
+                partial::copies(self.r.old, body, range.is_some(), self.depth > 0)
+            }
             _ => 1,
         };
         (copies > 1).then(|| self.partly(inst, &args, copies, request == Unroll::Auto))?
@@ -138,7 +142,11 @@ impl<'a> Rewrite<'a> for Unroller<'a> {
                 self.r.bind_all(&data.results, &results);
             }
             Op::Loop if repeats && self.which >= Which::Revealing && self.simulated(data) => {}
-            _ => self.copy(inst),
+            op => {
+                self.depth += u32::from(flow::is_loop(op));
+                self.copy(inst);
+                self.depth -= u32::from(flow::is_loop(op));
+            }
         }
     }
 }

@@ -11,8 +11,8 @@ use crate::{cost, flow};
 /// The largest step, times the copies, that the unrolled loops take. Others run one iteration at a time.
 const LONGEST_STRIDE: i64 = 1 << 29;
 
-/// How many copies of a loop's body pay.
-pub fn copies(func: &Function, body: Region, is_constant: bool) -> u32 {
+/// How many copies of a loop's body pay. One inside another loop is often short, as a filter's row is.
+pub fn copies(func: &Function, body: Region, is_constant: bool, is_nested: bool) -> u32 {
     let straight =
         !flow::contains(func, body, |inst| flow::is_loop(&inst.op) || inst.op.effect() == Effect::Sync);
     let loads = || func.walk(body).map(|inst| &func[inst]).filter(|inst| matches!(inst.op, Op::Load(_)));
@@ -21,10 +21,12 @@ pub fn copies(func: &Function, body: Region, is_constant: bool) -> u32 {
     if !straight || flow::escapes(func, body) {
         return 1;
     }
-    // Each thread needs some 32 bytes in flight to keep memory busy. A constant count needs no remainder's code.
+    // Each thread needs some 64 bytes in flight to keep memory busy. A constant count needs no remainder's code.
     let (wanted, room) = match (is_constant, loads().next()) {
-        (true, _) => (8, 400),
-        (false, Some(_)) => ((32 / bytes.max(1)).clamp(4, 16), 320),
+        (true, Some(_)) => (32, 800),
+        (true, None) => (8, 400),
+        (false, Some(_)) if is_nested => (4, 320),
+        (false, Some(_)) => ((64 / bytes.max(1)).clamp(8, 16), 560),
         (false, None) => (4, 100),
     };
     1 << (room / cost::size(func, body).max(1)).clamp(1, wanted.into()).ilog2()
@@ -82,7 +84,9 @@ impl Unroller<'_> {
         }
         self.r.b.terminate(Terminator::Yield(state));
 
-        let singly = |this: &mut Self, state: Values| this.repeat(inst, [state[0], stop, step], 1, Unroll::By(1), &state[1..]);
+        let singly = |this: &mut Self, state: Values| {
+            this.repeat(inst, [state[0], stop, step], 1, Unroll::By(1), &state[1..])
+        };
         let otherwise = self.r.b.new_region();
         self.r.b.switch_to(otherwise);
         let state = if by_halves { singly(self, first) } else { first };

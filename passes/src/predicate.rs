@@ -1,0 +1,76 @@
+//! Turns a loop's small branches around loads into guards, so that unrolling can put the loads in flight together.
+
+use kcc_ir::{Effect, Function, Inst, InstData, Op, Prim, Region, Rewrite, Rewriter, Value, Values};
+use rustc_hash::FxHashSet;
+
+use crate::slope::global_access;
+use crate::{cost, flow};
+
+/// The most that both arms may cost, since every thread then does both.
+const LARGEST: u64 = 16;
+
+/// `None` if there is no such branch.
+pub fn run(func: &Function) -> Option<Function> {
+    let loops = func.walk(func.body).map(|inst| &func[inst]).filter(|inst| matches!(inst.op, Op::For(_)));
+    let inside = loops.flat_map(|inst| func[inst.regions[0]].insts.iter().copied());
+    let chosen: FxHashSet<Inst> = inside.filter(|&inst| is_small_load(func, &func[inst])).collect();
+    if chosen.is_empty() {
+        return None;
+    }
+    let mut pass = Predicate { r: Rewriter::new(func), chosen };
+    pass.body();
+    Some(pass.r.b.func)
+}
+
+fn is_small_load(func: &Function, branch: &InstData) -> bool {
+    let arms = || branch.regions.iter().copied();
+    let is_harmless =
+        |inst: &InstData| inst.op.effect() == Effect::Pure || matches!(inst.op, Op::Load(_) | Op::Bounds(_));
+    branch.op == Op::If
+        && arms().all(|arm| {
+            flow::falls_through(func, arm) && func[arm].insts.iter().all(|&inst| is_harmless(&func[inst]))
+        })
+        && arms().any(|arm| flow::contains(func, arm, |inst| global_access(func, inst).is_some()))
+        && arms().map(|arm| cost::size(func, arm)).sum::<u64>() <= LARGEST
+}
+
+struct Predicate<'a> {
+    r: Rewriter<'a>,
+    chosen: FxHashSet<Inst>,
+}
+
+impl Predicate<'_> {
+    /// Emits an arm under a guard; returns what it yields.
+    fn guarded(&mut self, arm: Region, mask: Value) -> Values {
+        let old = self.r.old;
+        for data in old[arm].insts.iter().map(|&inst| &old[inst]) {
+            let (mut args, types) = (self.r.get_all(&data.args), self.r.types(&data.results));
+            self.r.b.span = data.span;
+            if data.op.is_guarded() {
+                args[0] = self.r.b.binary(Prim::And, mask, args[0]);
+            }
+            let results = self.r.b.emit(data.op.clone(), &args, &types);
+            self.r.bind_all(&data.results, &results);
+        }
+        self.r.get_all(old[arm].terminator.args())
+    }
+}
+
+impl<'a> Rewrite<'a> for Predicate<'a> {
+    fn rewriter(&mut self) -> &mut Rewriter<'a> {
+        &mut self.r
+    }
+
+    fn inst(&mut self, inst: Inst) {
+        if !self.chosen.contains(&inst) {
+            return self.copy(inst);
+        }
+        let data = &self.r.old[inst];
+        let condition = self.r.get(data.args[0]);
+        let negated = self.r.b.not(condition);
+        let (yes, no) = (self.guarded(data.regions[0], condition), self.guarded(data.regions[1], negated));
+        let results: Values =
+            yes.into_iter().zip(no).map(|(yes, no)| self.r.b.select(condition, yes, no)).collect();
+        self.r.bind_all(&data.results, &results);
+    }
+}
