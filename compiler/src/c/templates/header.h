@@ -11,6 +11,9 @@ extern "C" {
 
 #ifndef KCC_COMMON
 #define KCC_COMMON
+/* For a function that a file may have no use for. */
+#define KCC_HELPER static inline __attribute__((unused))
+
 /** What the functions here return. */
 enum {
     KCC_OK = 0,
@@ -28,12 +31,12 @@ typedef struct kcc_shape {
     int64_t shared_bytes; /**< Dynamic shared memory. */
 } kcc_shape;
 
-static inline kcc_shape kcc_shape_2d(int64_t grid_x, int64_t grid_y, int64_t block_x, int64_t block_y) {
+KCC_HELPER kcc_shape kcc_shape_2d(int64_t grid_x, int64_t grid_y, int64_t block_x, int64_t block_y) {
     kcc_shape shape = {{grid_x, grid_y, 1}, {block_x, block_y, 1}, 0};
     return shape;
 }
 
-static inline kcc_shape kcc_shape_1d(int64_t grid_x, int64_t block_x) {
+KCC_HELPER kcc_shape kcc_shape_1d(int64_t grid_x, int64_t block_x) {
     return kcc_shape_2d(grid_x, 1, block_x, 1);
 }
 

@@ -10,13 +10,11 @@
 
 @vendor@
 
-#ifndef __cplusplus
+#if defined __clang__ || !defined __cplusplus
 #pragma GCC diagnostic ignored "-Woverlength-strings"
 #endif
 
 #define KCC_MAYBE_UNUSED __attribute__((unused))
-/* For what only some files' plans call. */
-#define KCC_HELPER static inline KCC_MAYBE_UNUSED
 #define KCC_TRY(call)                                \
     do {                                             \
         int kcc_status = (call);                     \

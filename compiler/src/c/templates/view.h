@@ -5,7 +5,7 @@ typedef struct @name@ {
 } @name@;
 
 /** A contiguous array in C order. */
-static inline @name@ @maker@(@data@, @extents@) {
+KCC_HELPER @name@ @maker@(@data@, @extents@) {
     @name@ view = {data, {@shape@}, {@strides@}};
     return view;
 }

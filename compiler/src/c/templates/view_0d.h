@@ -2,7 +2,7 @@ typedef struct @name@ {
     @data@;
 } @name@;
 
-static inline @name@ @maker@(@data@) {
+KCC_HELPER @name@ @maker@(@data@) {
     @name@ view = {data};
     return view;
 }
