@@ -57,26 +57,29 @@ def span(view):
 
 def copy_in_safe_order(target, source):
     (low, high), (start, end) = span(target), span(source)
-    overlap = (low < end) & (start < high) & (target.size > 0)
-    if target.ndim == source.ndim:
-        # With equal strides, going through memory from the side that is written first reads each item in time.
-        is_shifted = target.strides == source.strides and target.shape == source.shape
-        downwards = _offset(target) > _offset(source)
-        steps = [selp(overlap & is_shifted & ((stride > 0) == downwards), -1, 1) for stride in target.strides]
-        for axis, step in enumerate(steps):
-            target, source = flipped(target, axis, step), flipped(source, axis, step)
-        if target.ndim == 2:
-            if is_shifted & (abs(target.strides[0]) < abs(target.strides[1])):
-                target, source = target.T, source.T
-        overlap &= not is_shifted
-    if overlap:
+    if (low < end) & (start < high) & (target.size > 0):
+        if target.ndim == source.ndim and target.strides == source.strides and target.shape == source.shape:
+            copy_shifted(target, source)
+            return
         assert not is_clobbered(target, source), "these views overlap; copy through a `local` array"
     copy_forwards(target, source)
 
 
-def flipped(view, axis, step):
-    """The view with one axis in its own order or, for a step of -1, reversed."""
-    return view[(*[slice(None)] * axis, slice(None, None, step))]
+def copy_shifted(target, source):
+    """With equal strides, going through memory from the side that is written first reads each item in time."""
+    downwards = _offset(target) > _offset(source)
+    axes = tuple(enumerate(zip(target.shape, target.strides)))
+
+    def along(axis, extent, stride, position):
+        for other, (size, step) in axes:
+            if other != axis and (abs(step) < abs(stride)) | (abs(step) == abs(stride)) & (other < axis):
+                position //= size
+        index = position % extent
+        return selp((stride > 0) == downwards, extent - 1 - index, index)
+
+    for position in range(target.size):
+        index = tuple(along(axis, extent, stride, position) for axis, (extent, stride) in axes)
+        target[index] = source[index]
 
 
 def is_clobbered(target, source):

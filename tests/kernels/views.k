@@ -75,6 +75,13 @@ def an_overlapping_copy_in_two_dimensions(x: i32[:, :]):
     x[1:, 1:] = x[:-1, :-1]
 
 
+#> run: x=arange:i32[3,3,1]
+#> x: 0 1 2 1 2 5 4 5 8
+@kernel
+def an_overlapping_copy_whose_last_axis_is_the_slowest(x: i32[:, :, :]):
+    x.T[:, :-1, 1:] = x.T[:, 1:, :-1]
+
+
 #> run: x=arange:i32[5]
 #> x: 4..0
 @kernel
