@@ -19,9 +19,10 @@ impl Lower {
             (BinaryOp::Add, Val::Str(a), Val::Str(b)) => Val::Str(format!("{a}{b}").into()),
             (BinaryOp::Add, Val::Tuple(_), Val::Tuple(_)) => self.tuple([a.items(), b.items()].concat())?,
             (BinaryOp::Mul, tuple @ Val::Tuple(_), times) | (BinaryOp::Mul, times, tuple @ Val::Tuple(_)) => {
-                let most = limits::ITEMS / tuple.items().len().max(1);
-                let times =
-                    self.int_in(times, "the number of copies", i64::MIN..=most as i64)?.max(0) as usize;
+                let times = self.int_in(times, "the number of copies", i64::MIN..=i64::MAX)?.max(0) as usize;
+                if times > limits::ITEMS / tuple.items().len().max(1) {
+                    return self.over_limit("items in a tuple", limits::ITEMS);
+                }
                 self.tuple(std::iter::repeat_n(tuple.items(), times).flatten().cloned().collect())?
             }
             _ => return Ok(None),

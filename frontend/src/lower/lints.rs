@@ -45,7 +45,7 @@ impl Lower {
                 self.report(warning.help("convert the signed operand with `u32(...)`").warning());
             }
             (Some((widened, multiplied)), _) => {
-                drop(self.widened.insert(result, (widened, multiplied || op == BinaryOp::Mul)))
+                self.widened.insert(result, (widened, multiplied || op == BinaryOp::Mul));
             }
             _ => {}
         }

@@ -46,6 +46,14 @@ impl Lower {
     fn statement(&mut self, statement: &Stmt) -> Res {
         match &statement.kind {
             StmtKind::Pass => Ok(()),
+            StmtKind::Global(names) => match names.iter().find(|it| self.own_slot(&it.name).is_some()) {
+                Some(it) => {
+                    let error =
+                        self.error(Code::ReadOnly, format!("the constant `{}` cannot change", it.name));
+                    self.fail(error.help("keep it in an array that the kernel takes"))
+                }
+                None => Ok(()),
+            },
             StmtKind::Expr(expr) => self.eval_lazily(expr).map(drop),
             StmtKind::Break => self.leave_loop(Jump::Break),
             StmtKind::Continue => self.leave_loop(Jump::Continue),
@@ -57,7 +65,8 @@ impl Lower {
             StmtKind::Assert(condition, message) => self.assert(condition, message.as_ref()),
             StmtKind::Assign { targets, value } => {
                 self.naming = targets[0].as_name().cloned();
-                let val = self.eval(value)?;
+                let to_names = targets.iter().all(|target| target.as_name().is_some());
+                let val = if to_names { self.eval_optional(value) } else { self.eval(value) }?;
                 targets.iter().try_for_each(|target| self.assign(target, &val, Some(statement)))
             }
             StmtKind::Augmented { target, op, value } => self.augment(target, *op, value, statement),

@@ -53,6 +53,8 @@ pub(crate) enum Val {
     Iterator(Rc<Iterator>),
     /// An f-string's parts.
     Format(Rc<[Val]>),
+    /// Numba's number that may be `None`: whether it is there, and the number.
+    Optional(Value, Rc<Val>),
     /// What paths with no common type leave in a variable. It is an error only if it is used.
     Conflict(Rc<Diagnostic>),
     /// The result of an error that has been reported.
@@ -115,6 +117,15 @@ impl Val {
         if let Val::Tuple(tuple) = self { &tuple.items } else { std::slice::from_ref(self) }
     }
 
+    /// What it is unless it is `None`.
+    pub fn if_there(&self) -> Option<&Val> {
+        match self {
+            Val::None => None,
+            Val::Optional(_, inner) => Some(inner),
+            other => Some(other),
+        }
+    }
+
     pub fn is_real(&self) -> bool {
         matches!(self, Val::Int(_) | Val::Float(_) | Val::Scalar(_) | Val::Weak(_))
     }
@@ -145,6 +156,7 @@ impl Val {
             (Val::Module(a), Val::Module(b)) => a == b,
             (Val::Position(a), Val::Position(b)) => a == b,
             (Val::Iterator(a), Val::Iterator(b)) => Rc::ptr_eq(a, b),
+            (Val::Optional(there, a), Val::Optional(also, b)) => there == also && a.is(b),
             (Val::Conflict(a), Val::Conflict(b)) => Rc::ptr_eq(a, b),
             _ => false,
         }
@@ -160,6 +172,7 @@ impl Val {
             Val::Struct(_, items) | Val::Format(items) => all(items),
             Val::Tuple(tuple) => all(&tuple.items),
             Val::Slice(parts) => all(&parts[..]),
+            Val::Optional(there, inner) => test(*there) && inner.all_values(test),
             Val::Array(array) | Val::Flat(array) => array.values().all(test),
             Val::Iterator(iterator) => match &**iterator {
                 Iterator::Range(range) => [range.start, range.stop, range.step].into_iter().all(test),
@@ -259,6 +272,7 @@ impl Lower {
             Val::Module(_) => "module".into(),
             Val::Position(_) => "dim3".into(),
             Val::Iterator(_) => "iterator".into(),
+            Val::Optional(_, inner) => format!("{} | None", self.describe(inner)),
             Val::Conflict(_) | Val::Poison => "unknown".into(),
         }
     }
@@ -269,7 +283,7 @@ impl Lower {
             Val::Str(text) => format!("{:?}", abridge(text)),
             Val::Int(value) => abridge(&value.to_string()),
             Val::Float(value) => Const::float(Type::F64, *value).to_string(),
-            Val::Scalar(value) => {
+            Val::Scalar(value) | Val::Weak(value) => {
                 self.b.func.as_const(*value).map_or_else(|| self.describe(val), |it| it.to_string())
             }
             Val::Tuple(tuple) => parenthesise(tuple.items.iter().map(|item| self.show(item))),

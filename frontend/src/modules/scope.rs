@@ -246,6 +246,7 @@ fn check_top_level(statement: &Stmt) -> Result<(), Diagnostic> {
         | StmtKind::Class(_)
         | StmtKind::Import(_)
         | StmtKind::Assert(..)
+        | StmtKind::Global(_)
         | StmtKind::Pass => {
             return Ok(());
         }

@@ -141,6 +141,7 @@ pub(crate) struct Stmt {
 #[derive(Debug)]
 pub(crate) enum StmtKind {
     Pass,
+    Global(Vec<Ident>),
     Break,
     Continue,
     Expr(Expr),
