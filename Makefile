@@ -19,6 +19,7 @@ run: build
 test: setup-tests
 	cargo test --workspace --locked --no-fail-fast
 	cargo build --workspace --bins --locked
+	pytest --quiet tests/cpython
 	pytest --quiet tests/embedding
 	scripts/test-emulated
 

@@ -12,6 +12,7 @@ mod reduce;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::process::ExitCode;
+use std::time::Instant;
 
 use clap::Parser;
 use kcc::driver::Device;
@@ -33,6 +34,9 @@ pub struct Campaign {
     /// Stops after this many failures.
     #[arg(long, default_value_t = 5)]
     failures: usize,
+    /// Starts no kernel after this long.
+    #[arg(long)]
+    seconds: Option<u64>,
     /// Prints each kernel before it runs.
     #[arg(long)]
     show: bool,
@@ -47,7 +51,9 @@ impl Campaign {
     pub fn run(&self) -> ExitCode {
         let device = Device::open(&self.device).unwrap_or_else(|error| panic!("{error}"));
         let (mut tally, mut failures, mut kernels) = (BTreeMap::new(), 0, 0);
-        for seed in self.seeds.clone() {
+        let start = Instant::now();
+        let has_time = |_: &u64| self.seconds.is_none_or(|seconds| start.elapsed().as_secs() < seconds);
+        for seed in self.seeds.clone().take_while(has_time) {
             if self.show {
                 println!("# seed {seed}\n{}", generate(seed).source);
             }
@@ -73,6 +79,7 @@ impl Campaign {
 fn check(seed: u64, subject: &Subject) -> Checked<Vec<Verdict>> {
     let kernel = generate(seed);
     subject.compare(&kernel).map_err(|failure| {
+        eprintln!("reducing seed {seed}: {}", failure.message);
         let (kernel, failure) = reduce::reduce(kernel, failure, subject);
         format!("seed {seed}: {}\n{}", failure.message, kernel.source).into()
     })
