@@ -6,7 +6,9 @@ use kcc_backend_llvm::inkwell::llvm_sys::LLVMAtomicRMWBinOp::{self, *};
 use kcc_backend_llvm::inkwell::module::Linkage;
 use kcc_backend_llvm::inkwell::targets::{self, InitializationConfig};
 use kcc_backend_llvm::inkwell::values::FunctionValue;
-use kcc_backend_llvm::{Atomic, Code, Error, Machine, Register, Result, Target, Val, block_threads};
+use kcc_backend_llvm::{
+    Atomic, Code, Error, Machine, Register, Result, Target, Transfer, Val, block_threads,
+};
 use kcc_ir::{
     AtomicOp, Axis, Barrier, Function, FunctionKind, MAX_BLOCK_THREADS, Op, Prim, Scope, Shuffle, Space, Type,
 };
@@ -190,6 +192,19 @@ impl Target for Gfx {
     fn float_to_int<'c>(&self, code: &Code<'c>, value: Val<'c>, from: Type, to: Type) -> Val<'c> {
         let sign = if to.is_signed() { 's' } else { 'u' };
         code.call(&format!("llvm.fpto{sign}i.sat.i{}.{from}", to.bits()), code.ty(to), &[value])
+    }
+
+    /// A lane that is turned off reads zeros. A branch round each load would keep them from being in flight together.
+    fn predicated_load<'c>(&self, code: &Code<'c>, transfer: &Transfer<'c>) -> Option<Vec<Val<'c>>> {
+        let space =
+            Some(transfer.address.space).filter(|space| matches!(space, Space::Global | Space::Constant))?;
+        let name = format!("$zeros{}", self.address_space(space));
+        let zeros =
+            code.module.get_global(&name).unwrap_or_else(|| code.global(&name, space, 16, Some(&[0; 16])));
+        zeros.set_alignment(16);
+        let pointer =
+            code.select(transfer.guard, code.pointer(transfer.address), zeros.as_pointer_value().into());
+        Some(code.unpack(transfer.read(code, pointer)))
     }
 
     fn atomic<'c>(&self, code: &Code<'c>, atomic: &Atomic<'c>, value: Val<'c>) -> Option<Val<'c>> {

@@ -3,7 +3,7 @@
 use inkwell::values::FunctionValue;
 use kcc_ir::{AtomicOp, Axis, Barrier, Function, Order, Prim, Scope, Shuffle, Space, Type};
 
-use crate::{Code, Result, Val};
+use crate::{Code, Result, Ty, Val};
 
 /// A target's facts.
 #[derive(Clone, Debug)]
@@ -51,6 +51,18 @@ pub struct Transfer<'c> {
     pub word_bits: u32,
     pub words: u32,
     pub invariant: bool,
+}
+
+impl<'c> Transfer<'c> {
+    pub(crate) fn ty(&self, code: &Code<'c>) -> Ty<'c> {
+        code.packed_type(code.int_type(self.word_bits), self.words)
+    }
+
+    /// Loads the words at `pointer`, packed, whatever the guard says.
+    pub fn read(&self, code: &Code<'c>, pointer: Val<'c>) -> Val<'c> {
+        let load = if self.invariant { Code::load_invariant } else { Code::load };
+        load(code, self.ty(code), pointer, self.words * self.word_bits / 8)
+    }
 }
 
 /// An atomic operation.

@@ -64,7 +64,7 @@ def launches() -> list[Launch]:
     prices = {"spot": uniform(5, 30), "strike": uniform(1, 100), "years": uniform(0.25, 10)}
     affine = {"weight": normal(cols), "bias": normal(cols)}
     masses = {"bodies": np.abs(normal(bodies, 4)), "out": normal(bodies, 3)}
-    square, cube = normal(512, 512), normal(64, 64, 128, dtype=np.float64)
+    square, cube = normal(128, 2048), normal(64, 64, 128, dtype=np.float64)
     return [
         each("saxpy", a=2.5, x=x, y=normal(n), out=x),
         each("gelu", x=half, out=half),

@@ -190,10 +190,8 @@ fn load_words<'c>(code: &Code<'c>, transfer: &Transfer<'c>) -> Vec<Val<'c>> {
     {
         return words;
     }
-    let ty = code.packed_type(code.int_type(transfer.word_bits), transfer.words);
-    let load = if transfer.invariant { Code::load_invariant } else { Code::load };
-    let bytes = transfer.words * transfer.word_bits / 8;
-    code.unpack(code.guarded(transfer.guard, ty, || load(code, ty, code.pointer(transfer.address), bytes)))
+    let read = || transfer.read(code, code.pointer(transfer.address));
+    code.unpack(code.guarded(transfer.guard, transfer.ty(code), read))
 }
 
 fn store_words<'c>(code: &Code<'c>, transfer: &Transfer<'c>, words: &[Val<'c>]) {

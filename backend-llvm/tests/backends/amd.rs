@@ -14,6 +14,7 @@ tests!(
     arguments_are_where_the_driver_puts_them,
     every_target_has_valid_metadata,
     resources_are_read,
+    guarded_loads_are_in_flight_together,
 );
 
 /// The assembly at `-O0` and at `-O3`.
@@ -125,8 +126,27 @@ fn every_target_has_valid_metadata() {
 }
 
 fn resources_are_read() {
-    let (module, options) = (parse(EXCHANGE), Options::default());
+    let variant = EXCHANGE.replace("exchange", "\"exchange$merged\"").replace(") {", ") block(64, 1, 1) {");
+    let (module, options) = (parse(&variant), Options::default());
     let used = Gfx::parse("gfx942").unwrap().resources(&Job::whole(&module, &options)).unwrap().remove(0);
     assert_eq!((used.shared_bytes, used.scratch_bytes, used.occupancy.warps), (256, 0, 8));
     assert!(used.registers > 0 && used.scalar_registers > Some(0), "{used:?}");
+}
+
+fn guarded_loads_are_in_flight_together() {
+    let text = "
+        entry pair(x: ptr[f32], y: ptr[f32], m: i64, n: i64) {
+          %t: i64 = thread_idx<x>()
+          %in_x: bool = lt(%t, %m)
+          %in_y: bool = lt(%t, %n)
+          %p: ptr.global = element<4, 0>(%x, %t, 1:i64)
+          %q: ptr.global = element<4, 0>(%y, %t, 1:i64)
+          %a: f32 = load<4>(%in_x, %p)
+          %b: f32 = load<4>(%in_y, %q)
+          %sum: f32 = add(%a, %b)
+          store<4>(true, %p, %sum)
+        }";
+    let [_, optimised] = assemblies("gfx942", text);
+    assert_in_order(&optimised, &["global_load_dword", "global_load_dword", "vmcnt(0)"]);
+    assert!(!optimised.contains("saveexec"), "{optimised}");
 }
