@@ -9,7 +9,7 @@ import numpy as np
 from ._capture import constant_text
 from ._compiler import Json
 from ._core import Array, Value
-from ._elements import dtype_of, element, element_of, type_of
+from ._elements import dtype_of, element, element_of, on_device, type_of
 from ._names import Name
 
 
@@ -21,7 +21,8 @@ def prepare_value(value: Any, declared: Json, narrow: bool) -> object:
     if isinstance(value, complex) and not isinstance(value, np.generic):
         value = np.complex64(value) if narrow else np.complex128(value)
     if isinstance(value, np.complexfloating | np.void):
-        return Value(element_of(value.dtype), value.tobytes())
+        dtype = on_device(value.dtype)
+        return Value(element_of(dtype), np.array(value).astype(dtype).tobytes())
     if isinstance(value, np.bool | np.number) and value.dtype.char not in "gGm":
         return value
     if isinstance(value, int) and not isinstance(value, bool) and not -(2**63) <= value < 2**64:
@@ -29,17 +30,35 @@ def prepare_value(value: Any, declared: Json, narrow: bool) -> object:
     for number in (bool, int, float):
         if isinstance(value, number):
             return number(value)
-    if declared is None and isinstance(value, tuple) and _is_vector(value):
-        ty = {"vec": [type_of(np.array(value).dtype)["scalar"], len(value)]}
+    if declared is None and _is_numbers(value):
+        ty = _type_of_numbers(value, narrow)
         return Value(element(ty), _bytes_of(value, ty))
+    if isinstance(value, tuple) and any(hasattr(item, "shape") and item.shape for item in value):
+        raise TypeError("a kernel cannot take a tuple of arrays; pass each one on its own")
     if declared is None and isinstance(value, tuple | str | type | np.dtype | Name | NoneType):
         return constant_text(value)
     raise TypeError(f"a kernel cannot take this {type(value).__name__}")
 
 
-def _is_vector(value: tuple[Any, ...]) -> bool:
-    kinds = set(map(type, value))
-    return 2 <= len(value) <= 4 and len(kinds) == 1 and issubclass(kinds.pop(), int | float | np.integer | np.floating)
+def _is_numbers(value: Any) -> bool:
+    """Whether it is a number, or a tuple that holds only numbers and such tuples."""
+    if isinstance(value, tuple):
+        return bool(value) and all(map(_is_numbers, value))
+    return isinstance(value, int | float | complex | np.number | np.bool)
+
+
+def _type_of_numbers(value: Any, narrow: bool) -> Json:
+    """A named tuple is a struct. The compiler makes a struct that is called `tuple` a tuple again."""
+    if not isinstance(value, tuple):
+        dtype = np.asarray(value).dtype
+        shorter = {int: np.int32, float: np.float32, complex: np.complex64}.get(type(value))
+        fits = not isinstance(value, int) or -(2**31) <= value < 2**31
+        return type_of(np.dtype(shorter) if narrow and shorter and fits else dtype)
+    names = getattr(value, "_fields", None) or [f"item{at}" for at in range(len(value))]
+    types = [_type_of_numbers(item, narrow) for item in value]
+    struct = type_of(np.dtype(list(zip(names, map(dtype_of, types), strict=True)), align=True))["struct"]
+    fields = [field | {"type": ty} for field, ty in zip(struct["fields"], types, strict=True)]
+    return {"struct": struct | {"name": "Record" if hasattr(value, "_fields") else "tuple", "fields": fields}}
 
 
 def _bytes_of(value: Any, ty: Json) -> bytes:
@@ -51,7 +70,8 @@ def _bytes_of(value: Any, ty: Json) -> bytes:
 def _fill(place: Any, value: Any, ty: Json) -> None:
     if "struct" in ty:
         fields = ty["struct"]["fields"]
-        parts = value if isinstance(value, tuple | np.void) else [getattr(value, each["name"]) for each in fields]
+        is_sequence = isinstance(value, tuple | np.void)
+        parts = list(value) if is_sequence else [getattr(value, each["name"]) for each in fields]
         if len(parts) != len(fields):
             raise TypeError(f"{ty['struct']['name']} has {len(fields)} fields, not {len(parts)}")
         for field, part in zip(fields, parts, strict=True):

@@ -7,12 +7,13 @@ from types import EllipsisType, NoneType
 from typing import Any, Self, SupportsIndex
 
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._core import Array, Device, Memory
 from ._devices import device_of
-from ._elements import element_of
+from ._elements import element_of, on_device
 
 Host = NDArray[Any]
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
@@ -74,6 +75,10 @@ class DeviceArray(Array):
         return tuple(step * self.dtype.itemsize for step in self._steps)
 
     @property
+    def flags(self) -> dict[str, bool]:
+        return {"C_CONTIGUOUS": self.is_c_contiguous(), "F_CONTIGUOUS": self.is_f_contiguous()}
+
+    @property
     def T(self) -> Self:
         return self.transpose()
 
@@ -115,7 +120,8 @@ class DeviceArray(Array):
 
     def __setitem__(self, key: object, value: ArrayLike) -> None:
         view = self._slice(key)
-        view.copy_to_device(np.broadcast_to(np.asarray(value, self.dtype), view.shape))
+        is_resident = isinstance(value, DeviceArray) and (value.dtype, value.shape) == (view.dtype, view.shape)
+        view.copy_to_device(value if is_resident else np.broadcast_to(np.asarray(value, self.dtype), view.shape))
 
     def __len__(self) -> int:
         return len(self._outline())
@@ -143,8 +149,16 @@ class DeviceArray(Array):
     def _is_fortran(self) -> bool:
         return self.ndim > 1 and self.is_f_contiguous() and not self.is_c_contiguous()
 
+    def _may_overlap(self, other: "DeviceArray") -> bool:
+        def bounds(array: DeviceArray) -> list[int]:
+            outline = array._outline()
+            return [array._address + bound - address_of(outline) for bound in byte_bounds(outline)]
+
+        (low, high), (other_low, other_high) = bounds(self), bounds(other)
+        return low < other_high and other_low < high
+
     def _check_against(self, host: Host) -> None:
-        if host.dtype != self.dtype:
+        if on_device(host.dtype) != on_device(self.dtype):
             raise TypeError(f"cannot copy between arrays of {host.dtype} and {self.dtype}")
         if host.shape != self.shape and host.squeeze().shape != self._outline().squeeze().shape:
             raise ValueError(f"cannot copy between arrays of shapes {host.shape} and {self.shape}")
@@ -155,18 +169,23 @@ class DeviceArray(Array):
         host = np.empty(self.shape, self.dtype, "F" if fortran else "C") if ary is None else ary
         self._check_against(host)
         source, target = (self.T, host.T) if fortran else (self, host)
-        if target.flags.c_contiguous:
+        if target.flags.c_contiguous and host.dtype == self.dtype:
             source._read(bytes_of(target))
         else:
             target[...] = source.copy_to_host().reshape(target.shape)
         return host
 
     def copy_to_device(self, ary: ArrayLike, stream: object = None) -> None:
-        """Waits for the whole device, whatever `stream` is, and sets the elements from `ary`."""
+        """Sets the elements from `ary`. A copy from the host first waits for the whole device."""
+        if isinstance(ary, DeviceArray) and ary.device == self.device and not self._may_overlap(ary):
+            from ._copy import copy
+
+            self._check_against(ary._outline())
+            return copy(ary, self, stream)
         host = np.asarray(ary)
         self._check_against(host)
         target, source = (self.T, host.T) if self._is_fortran() else (self, host)
-        target._write(bytes_of(np.ascontiguousarray(source)))
+        target._write(bytes_of(np.ascontiguousarray(source, self.dtype)))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Host:
         if copy is False:
@@ -187,7 +206,7 @@ def zeros_on_device(
     extents = tuple(map(operator.index, shape if isinstance(shape, Iterable) else [shape]))
     if any(extent < 0 for extent in extents):
         raise ValueError(f"the shape {extents} has a negative extent")
-    dtype = np.dtype(dtype)
+    dtype = on_device(np.dtype(dtype))
     extents, dtype = extents + dtype.shape, dtype.base
     device = device_of(device)
     memory = Memory(device, math.prod(extents) * dtype.itemsize)
@@ -197,7 +216,6 @@ def zeros_on_device(
 def to_device(array: ArrayLike, device: Device | str | None = None) -> DeviceArray:
     """A copy of a host array, in Fortran order if that is, and else in C order."""
     host = np.asarray(array)
-    host = host.astype(host.dtype.newbyteorder("="), copy=False)
     copy = zeros_on_device(host.shape, host.dtype, "F" if np.isfortran(host) else "C", device)
     copy.copy_to_device(host)
     return copy

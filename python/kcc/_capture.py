@@ -62,7 +62,7 @@ def constant_text(value: Any, prelude: str = "") -> str:
         case Subscripted(base, items):
             parts = (_index_text(each, prelude) for each in (items if isinstance(items, tuple) else [items]))
             return f"{constant_text(base, prelude)}[{', '.join(parts) or '()'}]"
-    dtype = np.dtype(value) if isinstance(value, type) and value in (bool, int, float, complex) else None
+    dtype: Any = np.dtype(value) if isinstance(value, type) and value in (bool, int, float, complex) else None
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         dtype = np.dtype(value)
     if dtype is not None and dtype.name in ("bool", *SCALARS.values()):

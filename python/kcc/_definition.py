@@ -5,6 +5,7 @@ import builtins
 import contextlib
 import dis
 import inspect
+import linecache
 import sys
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
@@ -26,14 +27,15 @@ class Definition:
     ) -> None:
         if not isinstance(target, FunctionType | type):
             raise TypeError(f"kcc compiles functions and structs, not {target!r}")
-        self.target, self.decorator, self.dialect = target, decorator, dialect
+        self.target: Any = target
+        self.decorator, self.dialect = decorator, dialect
         self.companions: list[Definition] = []
         """What must be in the same module: a loop kernel's schedules."""
         code = getattr(target, "__code__", target)
         try:
             # Read now, since the file may change before the first launch.
             self.file = inspect.getfile(code)
-            self.lines, self.start = inspect.findsource(code)
+            self.lines, self.start = _find_source(target)
         except (OSError, TypeError):
             raise CompileError(f"the source of `{target.__name__}` is not available; define it in a file") from None
         # No annotation names an array, and the kernel should not keep one alive.
@@ -118,6 +120,8 @@ class Excerpt:
         self._note(node, ChainMap(self.definition.scope, module), needed=False)
 
     def _note(self, node: ast.AST, values: Mapping[str, Any], needed: bool) -> None:
+        if isinstance(node, ast.Raise):
+            return
         root = node
         while isinstance(root, ast.Attribute):
             root = root.value
@@ -141,6 +145,18 @@ class Excerpt:
         before += [f"{indent}@{self.definition.decorator}"] if self.definition.decorator else []
         module += [""] * (self.first_line - 1 - len(before) - len(module))
         module += [*before, *(line.decode() for line in self.lines)]
+
+
+def _find_source(target: FunctionType | type) -> tuple[list[str], int]:
+    """For a function, `inspect.findsource` would look through every module that has been imported."""
+    if isinstance(target, type):
+        return inspect.findsource(target)
+    code = target.__code__
+    linecache.checkcache(code.co_filename)
+    lines = linecache.getlines(code.co_filename, target.__globals__)
+    if len(lines) < code.co_firstlineno:
+        raise OSError
+    return lines, code.co_firstlineno - 1
 
 
 def _globals_of(code: CodeType) -> Iterator[str]:

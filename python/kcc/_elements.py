@@ -54,8 +54,18 @@ def dtype_of(ty: Json) -> np.dtype[Any]:
         "formats": [dtype_of(field["type"]) for field in fields],
         "offsets": [field["offset"] for field in fields],
         "itemsize": ty["struct"]["size"],
+        "aligned": True,
     }
     return np.dtype(layout)  # type: ignore[call-overload, no-any-return]
+
+
+@functools.cache
+def on_device(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """What a host array's elements become in a copy: native in byte order, and with records aligned as in C."""
+    if not dtype.names:
+        return dtype.newbyteorder("=")
+    aligned = np.dtype([(name, on_device(dtype[name])) for name in dtype.names], align=True)
+    return dtype if aligned == dtype else aligned
 
 
 def element(ty: Json) -> Element:

@@ -52,10 +52,10 @@ def array_of(value: Any) -> Array | Host | None:
             return np.from_dlpack(value.detach())
         stream = sys.modules["torch"].cuda.current_stream(value.device).cuda_stream
         return _core.from_capsule(value.detach().__dlpack__(stream=-1), stream)
-    if interface := getattr(value, "__cuda_array_interface__", None):
-        # Only DLPack can ask a library that names no stream to finish its work first.
-        if "stream" in interface or not hasattr(value, "__dlpack__"):
-            return from_interface(interface, value)
+    interface = getattr(value, "__cuda_array_interface__", None)
+    # Only DLPack can ask a library that names no stream to finish its work first.
+    if interface and ("stream" in interface or not hasattr(value, "__dlpack__")):
+        return from_interface(interface, value)
     if not hasattr(value, "__dlpack__"):
         return None
     if value.__dlpack_device__()[0] in _DLPACK_ON_HOST:

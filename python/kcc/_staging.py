@@ -16,7 +16,7 @@ _ALIGNMENT = 16
 
 
 def stage(arrays: dict[int, Host], device: Device) -> dict[int, Staged]:
-    staged = {}
+    staged: dict[int, Staged] = {}
     for group in _overlapping(arrays):
         members = [arrays[key] for key in group]
         # A stride of 0 makes an array overlap itself.
@@ -38,9 +38,7 @@ def _overlapping(arrays: dict[int, Host]) -> list[list[int]]:
 
 def _alone(host: Host, device: Device) -> Staged:
     copy = to_device(host, device)
-    if host.dtype.isnative:
-        return copy, lambda: copy.copy_to_host(host)
-    return copy, lambda: np.copyto(host, copy.copy_to_host())
+    return copy, lambda: copy.copy_to_host(host)
 
 
 def _together(hosts: list[Host], device: Device) -> list[Staged]:

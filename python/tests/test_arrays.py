@@ -44,6 +44,23 @@ def test_overlapping_arrays_overlap_on_the_device():
     assert x.tolist() == [1] * 5
 
 
+def test_copies_between_device_arrays():
+    x, y = kcc.to_device(np.arange(6).reshape(2, 3)), kcc.zeros_on_device((3, 2), int)
+    y.copy_to_device(x.T)
+    y[1:] = y[:-1]
+    assert y.copy_to_host().tolist() == [[0, 3], [0, 3], [1, 4]]
+
+
+def test_packed_records():
+    @kcc.kernel
+    def shift(records, by):
+        records[kcc.grid(1)].x += by.x * by.n
+
+    records = np.array([(2, 0.5), (3, 1.5)], [("n", "i1"), ("x", "f8")])
+    shift[1, 2](records, records[0])
+    assert records.tolist() == [(2, 1.5), (3, 2.5)]
+
+
 def test_other_byte_order():
     x = np.array([1, 2], ">i4")
     increment[1, 1](x)

@@ -1,6 +1,7 @@
 """`kcc.compat.cuda`, and the modules that stand for Numba's device functions."""
 
 import cmath
+import collections
 import math
 import operator
 
@@ -82,6 +83,49 @@ def test_records_constants_and_vectors():
     assert bodies["x"].tolist() == [7, 15]
 
 
+def test_none_or_a_number():
+    @cuda.jit(device=True)
+    def index_of(items, wanted):
+        for at in range(len(items)):
+            if items[at] == wanted:
+                return at
+
+    @cuda.jit
+    def search(items, out, careful):
+        found = index_of(items, cuda.grid(1))
+        out[cuda.grid(1)] = -1 if careful and found is None else found + 10
+
+    items, out = np.array([2, 0]), np.zeros(3)
+    search[1, 3](items, out, True)
+    assert out.tolist() == [11, -1, 10]
+    with pytest.raises(kcc.KernelFault, match="`None`"):
+        search[1, 3](items, out, False)
+
+
+def test_tuple_arguments_and_array_methods():
+    @cuda.jit
+    def summarise(x, shape, mixed, limits, out):
+        rows, (scale, (_, shift)) = x.reshape(shape), mixed
+        out[0] = rows[1].sum() * scale + shift
+        out[1] = min(rows.max(), limits.high) + rows.mean() + shape[1].bit_count()
+
+    out, limits = np.zeros(2), collections.namedtuple("Limits", "low high")(0, 4.5)
+    for shift in (1, 2):
+        summarise[1, 1](np.arange(6), (2, 3), (0.5, (True, np.int16(shift))), limits, out)
+        assert out.tolist() == [6 + shift, 9]
+    assert len(summarise.instances) == 1
+    with pytest.raises(TypeError, match="tuple of arrays"):
+        summarise[1, 1](out, (out, out), 1, 1, out)
+
+
+@pytest.mark.parametrize("size", [0, 1, 33, 2000])
+def test_reduce(size):
+    total, result = cuda.reduce(lambda a, b: a + b), cuda.device_array(1, "i8")
+    assert total(np.arange(size), init=5) == 5 + sum(range(size))
+    total(cuda.to_device(np.arange(size + 9)), size=size, res=result)
+    assert result[0] == sum(range(size))
+
+
 def test_atomics():
     @cuda.jit
     def update(counts, highest):
@@ -150,7 +194,26 @@ def test_random_streams_are_numbas():
 
 
 @pytest.mark.parametrize(
-    "name", "sqrt exp log log10 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh phase".split()
+    "name",
+    [
+        "sqrt",
+        "exp",
+        "log",
+        "log10",
+        "sin",
+        "cos",
+        "tan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "asin",
+        "acos",
+        "atan",
+        "asinh",
+        "acosh",
+        "atanh",
+        "phase",
+    ],
 )
 def test_cmath(name):
     function = getattr(cmath, name)

@@ -13,6 +13,10 @@ byte, uchar, ushort, uintc, uint, ulong, ulonglong = u1, u1, u2, u4, u8, u8, u8
 double = float64
 
 
+def CPointer(dtype):
+    return ptr[dtype]
+
+
 def Tuple(types):
     """As a signature's result, it leaves the tuple as the function made it."""
 

@@ -343,7 +343,7 @@ impl Lower {
                     self.at_top_level(self.main, |this| this.eval(&expr))?
                 }
                 (Annotation::Any, Some(crate::Argument::Typed(kind)), _) => {
-                    self.add_parameter(name, kind.clone(), None)
+                    with_tuples(self.add_parameter(name, kind.clone(), None))
                 }
                 (Annotation::Any | Annotation::Const(_), _, Some(default)) => default.clone(),
                 (Annotation::Any | Annotation::Const(_), ..) => {
@@ -402,5 +402,15 @@ impl Lower {
             }
         });
         found.unwrap_or_else(|| Ty::from(ty))
+    }
+}
+
+/// A tuple travels as a struct of that name, in an argument as in a result.
+fn with_tuples(val: Val) -> Val {
+    match &val {
+        Val::Struct(class, fields) if class.layout.name == "tuple" => {
+            Val::tuple(fields.iter().cloned().map(with_tuples))
+        }
+        _ => val,
     }
 }

@@ -9,6 +9,14 @@ use std::rc::Rc;
 
 impl Lower {
     pub fn eval(&mut self, expr: &Expr) -> Res<Val> {
+        let val = self.eval_optional(expr)?;
+        let Val::Optional(there, inner) = &val else { return Ok(val) };
+        self.check(*there, "this is `None`, where a number is needed", &[]);
+        Ok((**inner).clone())
+    }
+
+    /// The result may be a [`Val::Optional`].
+    pub fn eval_optional(&mut self, expr: &Expr) -> Res<Val> {
         let val = self.eval_lazily(expr)?;
         self.usable(&val).map(|()| val)
     }
@@ -44,6 +52,13 @@ impl Lower {
                 self.at(link.span);
                 self.binary(link.op, &left, &right)
             }),
+            ExprKind::Compare(first, links)
+                if let [Link { op: op @ (CompareOp::Is | CompareOp::IsNot), right, .. }] = &links[..]
+                    && let ExprKind::None = right.kind =>
+            {
+                let there = self.eval_optional(first).map(|val| self.is_there(&val))?;
+                Ok(Val::Scalar(if *op == CompareOp::Is { self.b.not(there) } else { there }))
+            }
             ExprKind::Compare(first, links) => {
                 self.eval(first).and_then(|left| self.comparisons(&left, links))
             }

@@ -21,6 +21,7 @@ pub(crate) enum Kind {
     WeakFloat,
     WeakComplex,
     Tuple(Vec<Kind>),
+    Optional(Box<Kind>),
     /// The values that are set in this model hold on every path; the rest are carried.
     Array(Rc<ArrayKind>),
 }
@@ -47,6 +48,7 @@ impl PartialEq for Kind {
             (Kind::Typed(a), Kind::Typed(b)) => a == b,
             (Kind::WeakFloat, Kind::WeakFloat) | (Kind::WeakComplex, Kind::WeakComplex) => true,
             (Kind::Tuple(a), Kind::Tuple(b)) => a == b,
+            (Kind::Optional(a), Kind::Optional(b)) => a == b,
             (Kind::Array(a), Kind::Array(b)) => a == b,
             _ => false,
         }
@@ -113,6 +115,13 @@ impl Lower {
         let first = vals[0];
         let kind = match first {
             _ if vals.iter().all(|val| val.is_number()) => self.join_numbers(vals),
+            _ if self.env.dialect == Dialect::Numba
+                && let there = vals.iter().filter_map(|val| val.if_there()).collect_vec()
+                && !there.is_empty()
+                && there.iter().all(|val| val.is_number()) =>
+            {
+                self.join_numbers(&there).map(|kind| Kind::Optional(kind.into()))
+            }
             Val::Tuple(tuple)
                 if vals
                     .iter()
@@ -231,6 +240,10 @@ impl Lower {
                 .iter()
                 .zip(val.items())
                 .try_for_each(|(kind, item)| self.carry(Some(item), kind, out))?,
+            (Kind::Optional(kind), Some(val)) => {
+                out.push(self.is_there(val));
+                self.carry(val.if_there(), kind, out)?;
+            }
             (Kind::Array(model), Some(Val::Array(array))) => {
                 let array = self.rebased(array, model.unit);
                 out.push(self.b.cast(array.data, Type::Ptr(model.space)));
@@ -241,6 +254,11 @@ impl Lower {
             _ => out.extend(kind.types().into_iter().map(|ty| self.b.zero(ty))),
         }
         Ok(())
+    }
+
+    /// Whether a value is other than `None`.
+    pub fn is_there(&mut self, val: &Val) -> Value {
+        if let &Val::Optional(there, _) = val { there } else { self.b.bool(val.if_there().is_some()) }
     }
 
     /// The kind for a variable that some paths do not assign: there it reads as zero, or as an empty array.
@@ -271,6 +289,7 @@ impl Kind {
             Kind::WeakFloat => Val::Weak(next(Type::F64)),
             Kind::WeakComplex => Val::complex(Val::Weak(next(Type::F64)), Val::Weak(next(Type::F64))),
             Kind::Tuple(kinds) => Val::tuple(kinds.iter().map(|kind| kind.assemble(next))),
+            Kind::Optional(kind) => Val::Optional(next(Type::Bool), kind.assemble(next).into()),
             Kind::Array(model) => {
                 let ArrayKind { element, space, unit, align, layout, writable, bounded, name, shape } =
                     (**model).clone();

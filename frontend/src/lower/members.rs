@@ -1,6 +1,7 @@
 //! Attributes that are not places: an array's shape, a module's names, methods.
 
 use super::builtins;
+use super::frame::Dialect;
 use super::place::part_of;
 use super::types::Ty;
 use super::value::Val;
@@ -13,6 +14,7 @@ use std::rc::Rc;
 const OF_ARRAYS: &[&str] = &[
     "shape", "strides", "size", "ndim", "dtype", "itemsize", "nbytes", "T", "flat", "reshape", "view", "fill",
 ];
+const NUMBA_METHODS: &[&str] = &["sum", "prod", "min", "max", "any", "all", "mean", "ravel"];
 
 impl Lower {
     pub fn member(&mut self, val: &Val, Ident { name, span }: &Ident) -> Res<Val> {
@@ -92,6 +94,14 @@ impl Lower {
             _ if val.is_real() && name == "view" => self.library_member("numbers", "view").ok()?,
             Val::Array(_) if name == "fill" => self.library_member("arrays", "assign").ok()?,
             _ if val.is_number() && name == "conjugate" => self.library_member("complex", name).ok()?,
+            _ if self.env.dialect == Dialect::Numba
+                && match val {
+                    Val::Array(_) => NUMBA_METHODS.contains(&name),
+                    _ => self.is_integer(val) && name == "bit_count",
+                } =>
+            {
+                self.library_member("compat/methods", name).ok()?
+            }
             _ => return None,
         };
         Some(Val::Method(Rc::new([function, val.clone()])))

@@ -179,6 +179,7 @@ impl Lower {
         {
             self.b.emit(Op::Variable((*function.variables().names[slot].name).into()), &[value], &[]);
         }
+        self.name_temporary(slot, &val);
         self.frame().variables[slot] = Variable::from(val);
         Ok(())
     }

@@ -1,8 +1,9 @@
 """What `cuda.jit` and `roc.jit` share."""
 
+import json
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from .._compiler import Json
 from .._core import Configured
@@ -14,6 +15,7 @@ from .._sources import define
 from ._signatures import ArrayType, Scalar, Signature, argument_of, signature_of, type_of_argument
 
 _HINTS = {"cache", "forceinline", "inline", "launch_bounds", "lto", "max_registers", "boundscheck"}
+_HINTS |= {"shared_memory_carveout"}
 """Options that change no result here."""
 
 
@@ -41,6 +43,19 @@ class NumbaKernel(Kernel):
             raise ValueError(f"cannot launch {ntasks} threads")
         block = tpb or 256
         return self[-(-ntasks // block), block, stream, sharedmem]
+
+    def specialize(self, *args: Any) -> Self:
+        """The kernel itself, whose launches find their instance at no cost to speak of."""
+        return self
+
+    @property
+    def overloads(self) -> dict[tuple[object, ...], Self]:
+        return dict.fromkeys(self.signatures, self)
+
+    def max_cooperative_grid_blocks(self, blockdim: object, dynsmemsize: int = 0) -> int:
+        """A number of blocks that can surely synchronise their grid. More may be able to."""
+        device = get_device()
+        return int(json.loads(device._info)["processors"]) if device.name.startswith("cuda") else 1
 
     @property
     def py_func(self) -> Any:
@@ -77,7 +92,7 @@ class NumbaKernel(Kernel):
         return list(map(argument_of, best.args))
 
     def _translate(self, error: BaseException) -> BaseException:
-        kind = {CompileError: TypingError, LaunchError: ArgumentError}.get(type(error))  # type: ignore[arg-type]
+        kind = {CompileError: TypingError, LaunchError: ArgumentError}.get(type(error))
         return kind(*error.args) if kind else error
 
 

@@ -18,12 +18,16 @@ from ..._interchange import array_of, from_interface
 from ..._names import device_name
 from .._numba import NumbaKernel, decorate
 from . import libdevice, random
+from ._reduce import Reduce
 from ._streams import Event, Stream, default_stream, event, event_elapsed_time, external_stream, stream
 
 __all__ = ["Event", "Stream", "default_stream", "event", "event_elapsed_time", "external_stream", "stream"]
 __all__ += ["libdevice", "random"]
 
 CudaSupportError = CudaAPIError = DeviceError
+reduce = Reduce
+devicearray = SimpleNamespace(DeviceNDArray=DeviceArray)
+cudadrv = SimpleNamespace(devicearray=devicearray, driver=SimpleNamespace(CudaAPIError=CudaAPIError, Stream=Stream))
 
 
 def __getattr__(name: str) -> Any:
@@ -126,6 +130,14 @@ def get_current_device() -> SimpleNamespace:
 def select_device(device_id: int) -> SimpleNamespace:
     _devices.set_device(f"cuda:{device_id}")
     return get_current_device()
+
+
+def profile_start() -> None:
+    """Only waits: a profiler sees the whole program."""
+    synchronize()
+
+
+profile_stop = profile_start
 
 
 def close() -> None:
