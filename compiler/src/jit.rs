@@ -37,7 +37,7 @@ impl Jit {
         let missing = kernel.missing_entries(shape, args)?;
         if !missing.is_empty() {
             let image = self.compiled.cached_image(Some(&missing))?;
-            stage("load", || self.program.add_image(&image))?;
+            stage("load", || self.program.add_entries(&image, &missing))?;
         }
         Ok(kernel)
     }

@@ -90,13 +90,18 @@ struct Binding {
     slots: std::ops::Range<usize>,
     /// Those of a value.
     leaves: Vec<(u32, Type)>,
+    /// What an array's or a pointer's address must be a multiple of.
+    align: u32,
 }
 
 impl Binder {
     pub fn new(signature: &kcc_ir::Signature) -> Binder {
         let bindings = signature.params.iter().zip(signature.slot_ranges()).map(|(param, slots)| {
             let leaves = if let ParamKind::Value(ty) = &param.kind { ty.leaves() } else { Vec::new() };
-            Binding { param: param.clone(), slots, leaves }
+            let (ParamKind::Value(element)
+            | ParamKind::Pointer(element)
+            | ParamKind::Array(ArrayType { element, .. })) = &param.kind;
+            Binding { param: param.clone(), slots, leaves, align: element.align() }
         });
         Binder { params: bindings.collect() }
     }
@@ -148,20 +153,23 @@ impl Binder {
 }
 
 impl Binding {
-    #[inline]
+    #[inline(always)]
     fn bind(&self, device: &Device, arg: &Arg, slots: &mut [u64]) -> Result<(), Mismatch> {
         match (&self.param.kind, arg) {
             (ParamKind::Array(ty), Arg::Array(array)) => {
                 let rank = array.shape().len();
                 require(rank == ty.rank as usize, Mismatch::Type)?;
-                slots[0] = data_pointer(device, &ty.element, array)?;
-                require(array.has_layout(ty.layout), Mismatch::Layout(ty.layout))?;
+                slots[0] = self.data_pointer(device, &ty.element, array)?;
+                require(
+                    ty.layout == Layout::Strided || array.has_layout(ty.layout),
+                    Mismatch::Layout(ty.layout),
+                )?;
                 let (extents, strides) = slots[1..].split_at_mut(rank);
                 extents.iter_mut().zip(array.shape()).for_each(|(slot, &extent)| *slot = extent as u64);
                 strides.iter_mut().zip(array.strides()).for_each(|(slot, &stride)| *slot = stride as u64);
             }
             (ParamKind::Pointer(element), Arg::Array(array)) => {
-                slots[0] = data_pointer(device, element, array)?
+                slots[0] = self.data_pointer(device, element, array)?
             }
             (ParamKind::Value(ValueType::Scalar(ty)), Arg::Scalar(number)) => {
                 slots[0] = convert(*number, *ty)?
@@ -180,19 +188,22 @@ impl Binding {
         }
         Ok(())
     }
+
+    #[inline(always)]
+    fn data_pointer(&self, device: &Device, element: &ValueType, array: &Array) -> Result<u64, Mismatch> {
+        // The first test spares most launches a call.
+        let same =
+            matches!((array.element(), element), (ValueType::Scalar(a), ValueType::Scalar(b)) if a == b);
+        require(same || array.element() == element, Mismatch::Type)?;
+        require(array.device() == device, Mismatch::Device)?;
+        require(array.address() & u64::from(self.align - 1) == 0, Mismatch::Alignment(self.align))?;
+        Ok(array.address())
+    }
 }
 
 #[inline]
 fn require(condition: bool, otherwise: Mismatch) -> Result<(), Mismatch> {
     if condition { Ok(()) } else { Err(otherwise) }
-}
-
-#[inline]
-fn data_pointer(device: &Device, element: &ValueType, array: &Array) -> Result<u64, Mismatch> {
-    require(array.element() == element, Mismatch::Type)?;
-    require(array.device() == device, Mismatch::Device)?;
-    require(array.address() & u64::from(element.align() - 1) == 0, Mismatch::Alignment(element.align()))?;
-    Ok(array.address())
 }
 
 #[inline]

@@ -69,7 +69,7 @@ impl Program {
     pub fn interpret(device: &Device, module: impl Into<Arc<Module>>) -> Result<Program> {
         let module = module.into();
         let program = Program::new(device, Manifest::of(&module))?;
-        program.add(Code::Ir(module))?;
+        program.add(Code::Ir(module), |_| true)?;
         Ok(program)
     }
 
@@ -98,10 +98,16 @@ impl Program {
     /// Adds code for whichever of the manifest's entries the image has. It must have been compiled from the
     /// module that the manifest describes. Other threads may go on launching.
     pub fn add_image(&self, image: &[u8]) -> Result<()> {
-        self.add(Code::Binary(image))
+        self.add(Code::Binary(image), |_| true)
     }
 
-    fn add(&self, code: Code) -> Result<()> {
+    /// As [`Program::add_image`], for an image that has just these entries. It spares the vendor's driver a
+    /// failed look-up for each of the others, which its debugging tools would report as an error.
+    pub fn add_entries(&self, image: &[u8], symbols: &[&str]) -> Result<()> {
+        self.add(Code::Binary(image), |symbol| symbols.contains(&symbol))
+    }
+
+    fn add(&self, code: Code, wanted: impl Fn(&str) -> bool) -> Result<()> {
         let Loaded { device, manifest, functions, channel, images, .. } = &*self.0;
         let image = device.backend().clone().load(code, device.inbox())?;
         let mut images = images.lock();
@@ -116,7 +122,8 @@ impl Program {
             };
             channel.connect(global)?;
         }
-        let found = manifest.entries.iter().map(|entry| image.function(entry)).collect::<Result<Vec<_>>>()?;
+        let find = |entry: &Entry| if wanted(&entry.symbol) { image.function(entry) } else { Ok(None) };
+        let found = manifest.entries.iter().map(find).collect::<Result<Vec<_>>>()?;
         images.push(image);
         for (place, function) in functions.iter().zip(found) {
             if let Some(function) = function {
@@ -250,7 +257,7 @@ impl Host for Call<'_> {
         let Loaded { device, manifest, functions, channel, .. } = &*self.kernel.program.0;
         let Entry { symbol, prints, .. } = &manifest.entries[entry];
         if functions[entry].get().is_none() {
-            self.kernel.program.add_image(&(self.compile)(symbol)?)?;
+            self.kernel.program.add_entries(&(self.compile)(symbol)?, &[symbol])?;
         }
         let function = functions[entry].get().ok_or_else(|| Error::MissingEntry(symbol.clone()))?;
         let dispatch =

@@ -3,6 +3,7 @@
 import os
 import subprocess
 
+import pytest
 from conftest import KCC, ROOT, STRICT, TOOLCHAIN, require, run
 
 EXAMPLES = ROOT / "examples/host"
@@ -57,39 +58,19 @@ def test_the_rust_example_runs_without_llvm(tmp_path):
     assert b"LLVMContext" not in RUST_EXAMPLE.read_bytes()
 
 
-def test_the_hip_example_runs_on_the_real_runtime_over_the_emulator(tmp_path):
-    emulated = [ROOT / "tests/amdsim/run", "gfx942"]
-    found = subprocess.run(
-        [*emulated, "printenv", "LD_LIBRARY_PATH"],
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100"])
+def test_the_hip_example_runs_on_the_real_runtime_over_the_emulator(tmp_path, target):
+    emulated = [ROOT / "tests/amdsim/run", target]
+    ask = [*emulated, "printenv", "LD_LIBRARY_PATH"]
+    found = subprocess.run(ask, capture_output=True, text=True, check=False)
     require(found.returncode == 0, "the AMD emulator; run scripts/setup --tests")
     runtime = found.stdout.strip().split(":")[0]
 
-    # The runtime is offered gfx1100's code first, and refuses it.
-    run(
-        KCC,
-        "build",
-        EXAMPLES / "kernels.k",
-        "--target",
-        "gfx942,gfx1100",
-        "--emit",
-        "c",
-        cwd=tmp_path,
-    )
+    flags = ["--target", "gfx942,gfx1100", "--emit", "c"]
+    run(KCC, "build", EXAMPLES / "kernels.k", *flags, cwd=tmp_path)
+    sources = ["-I.", EXAMPLES / "hip/main.c", "kernels.c"]
     link = [f"-L{runtime}", f"-Wl,-rpath-link,{runtime}", "-lamdhip64"]
-    run(
-        "cc",
-        "-std=c99",
-        *STRICT,
-        "-I.",
-        EXAMPLES / "hip/main.c",
-        "kernels.c",
-        *link,
-        cwd=tmp_path,
-    )
+    run("cc", "-std=c99", *STRICT, *sources, *link, cwd=tmp_path)
     fault, *results = run(*emulated, tmp_path / "a.out").splitlines()
     assert "kernels.k:17" in fault and "1000" in fault
     assert results == ["saxpy: y[999] = 2997", "normalise: y[999] = 1"]

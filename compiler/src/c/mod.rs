@@ -59,7 +59,7 @@ pub fn generate(name: &str, images: &[Image]) -> Result<Files, String> {
         &[("types", &interface.types()), ("prototypes", &interface.prototypes())],
     );
     let hip = match images.iter().map(Image::is_amd).all_equal_value() {
-        Ok(amd) => format!("#define KCC_HIP {}", u8::from(amd)),
+        Ok(amd) => format!("#undef KCC_HIP\n#define KCC_HIP {}", u8::from(amd)),
         Err(_) => include_str!("templates/either_vendor.h").trim_end().into(),
     };
     let source = fill(

@@ -5,7 +5,7 @@ use std::ptr::null_mut;
 use std::sync::Arc;
 
 use cust::sys::{self, CUfunction_attribute as Attribute, CUjit_option as JitOption};
-use kcc_ir::{Entry, Slot, SlotRole, report};
+use kcc_ir::{Entry, ParamKind, Slot, SlotRole, ValueType, report};
 use smallvec::SmallVec;
 
 use super::Cuda;
@@ -77,12 +77,19 @@ impl Image for Module {
 
         let slots = entry.signature.slots();
         let starts = slots.iter().filter(|slot| !matches!(slot.role, SlotRole::Leaf(1..)));
+        let mut offsets: Vec<usize> = starts.map(|slot| slot.offset as usize).collect();
+        let has_aggregates =
+            entry.signature.params.iter().any(
+                |param| matches!(&param.kind, ParamKind::Value(ty) if !matches!(ty, ValueType::Scalar(_))),
+            );
+        if !has_aggregates {
+            offsets = (0..slots.len()).map(|at| at * size_of::<u64>()).collect();
+        }
         let launcher = Box::new(Kernel {
             cuda: self.cuda.clone(),
             handle: handle as u64,
-            offsets: starts.map(|slot| slot.offset as usize).collect(),
-            blank: vec![0; entry.signature.buffer_size() as usize + 8],
-            slots,
+            offsets,
+            packing: has_aggregates.then(|| (slots, entry.signature.buffer_size() as usize + 8)),
             cooperative: entry.cooperative,
         });
         Ok(Some(Function { max_threads, shared_bytes, launcher }))
@@ -106,24 +113,27 @@ impl Drop for Module {
 struct Kernel {
     cuda: Arc<Cuda>,
     handle: u64,
-    slots: Vec<Slot>,
-    /// Where each raw parameter starts.
+    /// The slots and the size of a buffer for them. Where every parameter is one slot, none is needed.
+    packing: Option<(Vec<Slot>, usize)>,
+    /// Where each raw parameter starts, in that buffer or else among the slots' words.
     offsets: Vec<usize>,
-    /// A zeroed parameter buffer: copying it is quicker than `SmallVec::resize`.
-    blank: Vec<u8>,
     cooperative: bool,
 }
 
 impl Launcher for Kernel {
     fn launch(&self, _kernel: &str, stream: u64, dispatch: &Dispatch, args: &[u64]) -> Result<()> {
-        let mut buffer = SmallVec::<[u8; 1024]>::new();
-        buffer.extend_from_slice(&self.blank);
-        pack(&self.slots, args, &mut buffer);
-        let (start, mut params) = (buffer.as_mut_ptr(), SmallVec::<[*mut c_void; 128]>::new());
-        params.extend(self.offsets.iter().map(|&offset| start.wrapping_add(offset).cast()));
+        let mut start = args.as_ptr().cast::<u8>();
+        let mut buffer: SmallVec<[u8; 256]>;
+        if let Some((slots, size)) = &self.packing {
+            buffer = SmallVec::from_elem(0, *size);
+            pack(slots, args, &mut buffer);
+            start = buffer.as_ptr();
+        }
+        let mut params = SmallVec::<[usize; 64]>::from_slice(&self.offsets);
+        params.iter_mut().for_each(|offset| *offset += start.expose_provenance());
 
         let &Dispatch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = dispatch;
-        let (function, params) = (self.handle as _, params.as_mut_ptr());
+        let (function, params) = (self.handle as _, params.as_mut_ptr().cast());
         if self.cooperative {
             return self.cuda.queue("launching blocks that must all run at once", || unsafe {
                 sys::cuLaunchCooperativeKernel(

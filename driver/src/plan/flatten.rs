@@ -1,9 +1,11 @@
 //! Turns a plan's trees into instructions, and checks that it refers only to what exists.
 
-use kcc_ir::{Entry, Expr, HostOp, Kernel, Launch, Message, Step};
+use std::ops::Range;
+
+use kcc_ir::{Entry, Expr, HostOp, Kernel, Launch, Message, Slot, Step, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{FlatLaunch, FlatPlan, Formula, Instruction, Label, Register, SHAPE_REGISTERS};
+use super::{FlatLaunch, FlatPlan, Instruction, Label, Register, SHAPE_REGISTERS, Test};
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -11,24 +13,42 @@ type Result<T> = std::result::Result<T, String>;
 const MAX_VARS: u32 = 1 << 20;
 
 pub(crate) fn flatten(kernel: &Kernel, entries: &[Entry]) -> Result<FlatPlan> {
-    let (shape, vars) = (kernel.signature.slots().len() as u32, kernel.plan.vars.min(MAX_VARS));
+    let slots = kernel.signature.slots();
+    let (shape, vars) = (slots.len() as u32, kernel.plan.vars.min(MAX_VARS));
     let first_var = shape + SHAPE_REGISTERS;
     let mut flattener = Flattener {
         plan: FlatPlan { shape, initial: vec![0; (first_var + vars) as usize], ..FlatPlan::default() },
         entries,
+        slots,
+        outgoing: 0..0,
         vars,
         constants: FxHashMap::default(),
         known: FxHashMap::default(),
         varying: (first_var..first_var + vars).collect(),
         breaks: Vec::new(),
+        refusals: Vec::new(),
+        landing: 0,
     };
     flattener.steps(&kernel.plan.steps)?;
+    flattener.refusals()?;
     Ok(flattener.plan)
+}
+
+/// Something worked out from registers alone.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Formula {
+    Binary(HostOp, Register, Register),
+    Wrap(Type, Register),
+    BitLength(Register),
 }
 
 struct Flattener<'a> {
     plan: FlatPlan,
     entries: &'a [Entry],
+    /// The kernel's own.
+    slots: Vec<Slot>,
+    /// The registers in which launches gather their arguments.
+    outgoing: Range<usize>,
     vars: u32,
     constants: FxHashMap<i64, Register>,
     /// What every path to this point has computed.
@@ -37,14 +57,21 @@ struct Flattener<'a> {
     varying: FxHashSet<Register>,
     /// The jumps out of each loop around this point.
     breaks: Vec<Vec<Label>>,
+    /// Each requirement's tests, and what to say when one jumps. That code goes last, out of the way.
+    refusals: Vec<(Vec<usize>, &'a Message, &'a [Expr])>,
+    /// The last place that a jump was aimed at.
+    landing: Label,
 }
 
-impl Flattener<'_> {
-    fn steps(&mut self, steps: &[Step]) -> Result<()> {
+impl<'a> Flattener<'a> {
+    fn steps(&mut self, steps: &'a [Step]) -> Result<()> {
         for step in steps {
             self.known.retain(|_, register| !self.varying.contains(register));
             match step {
-                Step::Require { condition, message, values } => self.require(condition, message, values)?,
+                Step::Require { condition, message, values } => {
+                    let failures = self.jump_if(condition, false)?;
+                    self.refusals.push((failures, message, values));
+                }
                 Step::If { all, then, otherwise } => self.branch(all, then, otherwise)?,
                 Step::Launch(launch) => self.launch(launch)?,
                 Step::For { var, start, stop, step, body } => self.repeat(*var, [start, stop, step], body)?,
@@ -67,21 +94,22 @@ impl Flattener<'_> {
         Ok(())
     }
 
-    fn require(&mut self, condition: &Expr, message: &Message, values: &[Expr]) -> Result<()> {
-        let condition = self.expr(condition)?;
-        let skip = self.emit(Instruction::JumpIf(condition, 0));
-        let values = self.sometimes(|this| values.iter().map(|value| this.expr(value)).collect())?;
-        self.emit(Instruction::Refuse(self.plan.refusals.len() as u32));
-        self.plan.refusals.push((message.clone(), values));
-        self.land(skip);
+    fn refusals(&mut self) -> Result<()> {
+        self.emit(Instruction::Jump(Label::MAX));
+        for (failures, message, values) in std::mem::take(&mut self.refusals) {
+            self.land_tests(failures);
+            self.known.clear();
+            let values = values.iter().map(|value| self.expr(value)).collect::<Result<_>>()?;
+            self.emit(Instruction::Refuse(self.plan.refusals.len() as u32));
+            self.plan.refusals.push((message.clone(), values));
+        }
         Ok(())
     }
 
-    fn branch(&mut self, all: &[Expr], then: &[Step], otherwise: &[Step]) -> Result<()> {
+    fn branch(&mut self, all: &[Expr], then: &'a [Step], otherwise: &'a [Step]) -> Result<()> {
         let mut failures = Vec::new();
         let mut test = |this: &mut Self, condition| -> Result<()> {
-            let condition = this.expr(condition)?;
-            failures.push(this.emit(Instruction::JumpUnless(condition, 0)));
+            failures.extend(this.jump_if(condition, false)?);
             Ok(())
         };
         let mut conditions = all.iter();
@@ -91,13 +119,54 @@ impl Flattener<'_> {
             this.steps(then)
         })?;
         let done = self.emit(Instruction::Jump(0));
-        failures.into_iter().for_each(|jump| self.land(jump));
+        self.land_tests(failures);
         self.sometimes(|this| this.steps(otherwise))?;
-        self.land(done);
+        self.land([done]);
         Ok(())
     }
 
-    fn repeat(&mut self, var: u32, range: [&Expr; 3], body: &[Step]) -> Result<()> {
+    /// The tests that jump when a condition's truth is `when`. Otherwise the code falls through.
+    fn jump_if(&mut self, condition: &Expr, when: bool) -> Result<Vec<usize>> {
+        use HostOp::{And, Eq, Le, Lt, Ne, Or};
+        let (op, a, b) = match condition {
+            Expr::Binary(op @ (Eq | Ne | Lt | Le), a, b) => (*op, self.expr(a)?, self.expr(b)?),
+            Expr::Binary(op @ (And | Or), a, b) if is_truth(condition) => {
+                let decisive = *op == Or;
+                let early = self.jump_if(a, decisive)?;
+                let mut jumps = self.sometimes(|this| this.jump_if(b, when))?;
+                if decisive == when {
+                    jumps.extend(early)
+                } else {
+                    self.land_tests(early)
+                }
+                return Ok(jumps);
+            }
+            _ => (Ne, self.expr(condition)?, self.constant(0)),
+        };
+        Ok(match (op, when) {
+            (Le | Lt, true) => vec![self.test(a, b, op == Le)],
+            (Le | Lt, false) => vec![self.test(b, a, op == Lt)],
+            (Ne, true) | (Eq, false) => vec![self.test(a, b, false), self.test(b, a, false)],
+            _ => {
+                let (differs, equal) = (self.test(a, b, false), self.test(a, b, true));
+                self.land_tests([differs]);
+                vec![equal]
+            }
+        })
+    }
+
+    /// Adds a test, to the run just before it if no jump lands between them.
+    fn test(&mut self, a: Register, b: Register, or_equal: bool) -> usize {
+        let (at, is_landing) = (self.plan.tests.len(), self.landing as usize == self.plan.instructions.len());
+        self.plan.tests.push(Test { a, b, or_equal, to: 0 });
+        match self.plan.instructions.last_mut() {
+            Some(Instruction::Test { count, .. }) if !is_landing => *count += 1,
+            _ => _ = self.emit(Instruction::Test { first: at as u32, count: 1 }),
+        }
+        at
+    }
+
+    fn repeat(&mut self, var: u32, range: [&Expr; 3], body: &'a [Step]) -> Result<()> {
         // Copies, because the body may set the variables that the range reads.
         let copies @ [counter, stop, step] = [0; 3].map(|zero| self.register(zero));
         for (to, expr) in copies.into_iter().zip(range) {
@@ -110,7 +179,8 @@ impl Flattener<'_> {
         self.sometimes(|this| this.steps(body))?;
         self.emit(Instruction::Advance { counter, step });
         self.emit(Instruction::Jump(top));
-        self.breaks.pop().into_iter().flatten().for_each(|jump| self.land(jump));
+        let breaks = self.breaks.pop().unwrap_or_default();
+        self.land(breaks);
         Ok(())
     }
 
@@ -124,12 +194,33 @@ impl Flattener<'_> {
         }
         let (grid, block) = (self.triple(&launch.grid)?, self.triple(&launch.block)?);
         let shared_bytes = self.expr(&launch.shared_bytes)?;
-        let args =
-            launch.args.iter().zip(slots).map(|(arg, slot)| Ok((self.expr(arg)?, slot.ty.wrap(u64::MAX))));
-        let args = args.collect::<Result<_>>()?;
+        let args = self.arguments(&launch.args, &slots)?;
         self.emit(Instruction::Launch(self.plan.launches.len() as u32));
         self.plan.launches.push(FlatLaunch { entry, grid, block, shared_bytes, args });
         Ok(())
+    }
+
+    /// Puts the arguments in a row, each cut to its type's bits. The kernel's own slots already are.
+    fn arguments(&mut self, args: &[Expr], slots: &[Slot]) -> Result<Range<usize>> {
+        let values = args.iter().map(|arg| self.expr(arg)).collect::<Result<Vec<_>>>()?;
+        let is_own = |at: usize| {
+            values[at] as usize == at && self.slots.get(at).is_some_and(|own| own.ty == slots[at].ty)
+        };
+        if (0..values.len()).all(is_own) {
+            return Ok(0..values.len());
+        }
+        if self.outgoing.len() < values.len() {
+            self.outgoing = self.plan.initial.len()..self.plan.initial.len() + values.len();
+            self.plan.initial.resize(self.outgoing.end, 0);
+        }
+        for ((to, from), slot) in (self.outgoing.start as Register..).zip(values).zip(slots) {
+            let instruction = match slot.ty.wrap(u64::MAX) {
+                u64::MAX => Instruction::Copy { to, from },
+                mask => Instruction::Binary(HostOp::And, to, from, self.constant(mask as i64)),
+            };
+            self.emit(instruction);
+        }
+        Ok(self.outgoing.start..self.outgoing.start + slots.len())
     }
 
     /// Flattens what may not run, and forgets what it computed.
@@ -166,7 +257,11 @@ impl Flattener<'_> {
             self.varying.insert(register);
         }
         self.known.insert(formula, register);
-        self.emit(Instruction::Compute(register, formula));
+        self.emit(match formula {
+            Formula::Binary(op, a, b) => Instruction::Binary(op, register, a, b),
+            Formula::Wrap(ty, value) => Instruction::Wrap(ty, register, value),
+            Formula::BitLength(value) => Instruction::BitLength(register, value),
+        });
         Ok(register)
     }
 
@@ -205,15 +300,32 @@ impl Flattener<'_> {
         self.plan.instructions.len() as Label - 1
     }
 
-    /// Aims an earlier jump at the next instruction.
-    fn land(&mut self, jump: Label) {
-        use Instruction::{Jump, JumpIf, JumpIfDone, JumpUnless};
-        let here = self.plan.instructions.len() as Label;
-        if let Jump(to) | JumpIf(_, to) | JumpUnless(_, to) | JumpIfDone { to, .. } =
-            &mut self.plan.instructions[jump as usize]
-        {
-            *to = here;
+    /// Aims earlier jumps at the next instruction.
+    fn land(&mut self, jumps: impl IntoIterator<Item = Label>) {
+        self.landing = self.plan.instructions.len() as Label;
+        for jump in jumps {
+            if let Instruction::Jump(to) | Instruction::JumpIfDone { to, .. } =
+                &mut self.plan.instructions[jump as usize]
+            {
+                *to = self.landing;
+            }
         }
+    }
+
+    fn land_tests(&mut self, tests: impl IntoIterator<Item = usize>) {
+        self.land([]);
+        tests.into_iter().for_each(|test| self.plan.tests[test].to = self.landing);
+    }
+}
+
+/// Whether a value is always 0 or 1, so that its `&` and `|` are `and` and `or`.
+fn is_truth(value: &Expr) -> bool {
+    match value {
+        Expr::Binary(HostOp::And | HostOp::Or, a, b) => is_truth(a) && is_truth(b),
+        _ => matches!(
+            value,
+            Expr::Const(0 | 1) | Expr::Binary(HostOp::Eq | HostOp::Ne | HostOp::Lt | HostOp::Le, ..)
+        ),
     }
 }
 

@@ -50,30 +50,30 @@ pub(crate) struct FlatPlan {
     /// What the registers start as, which is how constants get there.
     initial: Vec<u64>,
     instructions: Vec<Instruction>,
+    tests: Vec<Test>,
     refusals: Vec<(Message, Vec<Register>)>,
     launches: Vec<FlatLaunch>,
     /// Each holds the address of a live temporary, or 0.
     temporaries: Vec<Register>,
 }
 
-/// Something worked out from registers alone.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Formula {
-    Binary(HostOp, Register, Register),
-    Wrap(Type, Register),
-    BitLength(Register),
-}
-
 #[derive(Clone, Copy)]
+#[repr(u8)]
 enum Instruction {
-    Compute(Register, Formula),
+    /// The result's register comes first, as in the next two.
+    Binary(HostOp, Register, Register, Register),
+    Wrap(Type, Register, Register),
+    BitLength(Register, Register),
     Copy {
         to: Register,
         from: Register,
     },
     Jump(Label),
-    JumpIf(Register, Label),
-    JumpUnless(Register, Label),
+    /// Makes these tests in order, up to the first that jumps. Most of a plan is such runs.
+    Test {
+        first: u32,
+        count: u32,
+    },
     Refuse(u32),
     Launch(u32),
     /// Jumps unless `counter` is short of `stop`, in the direction of `step`.
@@ -98,11 +98,20 @@ enum Instruction {
     },
 }
 
+/// Jumps if `a < b`, or with `or_equal` if `a <= b`.
+#[derive(Clone, Copy)]
+struct Test {
+    a: Register,
+    b: Register,
+    or_equal: bool,
+    to: Label,
+}
+
 struct FlatLaunch {
     entry: usize,
     grid: [Register; 3],
     block: [Register; 3],
     shared_bytes: Register,
-    /// Each slot's value, and the bits that its type keeps.
-    args: Vec<(Register, u64)>,
+    /// The registers that hold the entry's slots.
+    args: std::ops::Range<usize>,
 }

@@ -1,8 +1,6 @@
 //! Executes a flattened plan.
 
-use smallvec::SmallVec;
-
-use super::{FlatLaunch, FlatPlan, Formula, Host, Instruction, Register, Words};
+use super::{FlatLaunch, FlatPlan, Host, Instruction, Register, Test, Words};
 use crate::{Result, Shape};
 
 impl FlatPlan {
@@ -27,12 +25,25 @@ impl FlatPlan {
         while let Some(instruction) = self.instructions.get(next as usize) {
             next += 1;
             match *instruction {
-                Instruction::Compute(to, formula) => registers.set(to, registers.compute(formula)),
+                Instruction::Binary(op, to, a, b) => {
+                    registers.set(to, op.eval(registers.get(a), registers.get(b)))
+                }
+                Instruction::Wrap(ty, to, from) => {
+                    registers.set(to, ty.extend(ty.wrap(registers.get(from) as u64)))
+                }
+                Instruction::BitLength(to, from) => {
+                    registers.set(to, (64 - registers.get(from).leading_zeros()).into())
+                }
                 Instruction::Copy { to, from } => registers.set(to, registers.get(from)),
                 Instruction::Jump(to) => next = to,
-                Instruction::JumpIf(condition, to) if registers.get(condition) != 0 => next = to,
-                Instruction::JumpUnless(condition, to) if registers.get(condition) == 0 => next = to,
-                Instruction::JumpIf(..) | Instruction::JumpUnless(..) => {}
+                Instruction::Test { first, count } => {
+                    let tests = &self.tests[first as usize..][..count as usize];
+                    if let Some(test) = tests.iter().find(|test| registers.jumps(test)) {
+                        // A conditional move would make each instruction wait for the one before.
+                        std::hint::cold_path();
+                        next = test.to;
+                    }
+                }
                 Instruction::Refuse(refusal) => {
                     let (message, values) = &self.refusals[refusal as usize];
                     let values: Vec<u64> = values.iter().map(|&value| registers.get(value) as u64).collect();
@@ -76,22 +87,19 @@ impl Registers<'_> {
     }
 
     #[inline]
-    fn compute(&self, formula: Formula) -> i64 {
-        match formula {
-            Formula::Binary(op, a, b) => op.eval(self.get(a), self.get(b)),
-            Formula::Wrap(ty, value) => ty.extend(ty.wrap(self.get(value) as u64)),
-            Formula::BitLength(value) => (64 - self.get(value).leading_zeros()).into(),
-        }
+    fn jumps(&self, test: &Test) -> bool {
+        let (a, b) = (self.get(test.a), self.get(test.b));
+        a <= b && (a < b || test.or_equal)
     }
 
+    #[inline]
     fn launch(&self, launch: &FlatLaunch, host: &mut impl Host) -> Result<()> {
-        let [grid, block] = [launch.grid, launch.block].map(|axes| axes.map(|axis| self.get(axis)));
+        let triple = |[x, y, z]: [Register; 3]| [self.get(x), self.get(y), self.get(z)];
+        let (grid, block) = (triple(launch.grid), triple(launch.block));
         if grid.iter().any(|&blocks| blocks <= 0) {
             return Ok(());
         }
-        let mut args = SmallVec::<[u64; 128]>::new();
-        args.extend(launch.args.iter().map(|&(arg, mask)| self.get(arg) as u64 & mask));
-        host.launch(launch.entry, grid, block, self.get(launch.shared_bytes), &args)
+        host.launch(launch.entry, grid, block, self.get(launch.shared_bytes), &self.0[launch.args.clone()])
     }
 
     fn free(&mut self, temporary: Register, host: &mut impl Host) {

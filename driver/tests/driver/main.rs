@@ -1,6 +1,7 @@
 //! The driver's tests. They need no compiler: their kernels are IR, in `kernels.kir`.
 
 mod arrays;
+mod conditions;
 mod cuda;
 mod launches;
 
