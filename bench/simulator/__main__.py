@@ -1,6 +1,7 @@
 """Prints the tables of docs/debugging.md. From bench/: python -m simulator PATH/TO/kcc
 
-kcc's time is a whole process's, with compiling and files; the simulator's is the launch's alone.
+Times are processor time, which other work on the machine disturbs least. kcc's is a whole
+process's, with compiling and files; the simulator's is the launch's alone.
 """
 
 import argparse
@@ -48,12 +49,11 @@ def median_run(command: list[str]) -> tuple[float, float]:
     """Seconds and peak megabytes, over five processes."""
     runs = []
     for _ in range(5):
-        start = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             raise SystemExit(f"failed: {' '.join(command)}")
-        runs.append((time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6))
+        runs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6))
     return statistics.median_low(runs)
 
 
@@ -74,9 +74,9 @@ def time_simulator(work: Workload) -> float:
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
     kernel = getattr(importlib.import_module("simulator.kernels"), work.kernel)
     arrays = [array.copy() for array in work.arrays.values()]
-    start = time.perf_counter()
+    start = time.process_time()
     kernel[work.grid, work.block](*arrays)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     np.testing.assert_allclose(arrays[-1], work.wanted, rtol=1e-5)
     return seconds
 

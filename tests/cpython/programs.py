@@ -38,14 +38,29 @@ class Program:
     def function(self, name):
         self.lines.append(f"def {name}(x, y, log, a, b=3):")
         # Constants, which the compiler follows for as long as it can.
-        self.lines.append(f"    c, d, pair, flag = {self.pick(0, 1, 'a')}, {self.pick(0, 2)}, (1, b), False")
+        self.lines.append(
+            f"    c, d, pair, flag = {self.pick(0, 1, 'a')}, {self.pick(0, 2)}, (1, b), False"
+        )
         self.suite(1, 3, VARIABLES, in_loop=False)
-        self.lines.append("    return (a + 3 * b + 5 * c + 7 * d + pair[0] - pair[1] + flag) % 101")
+        self.lines.append(
+            "    return (a + 3 * b + 5 * c + 7 * d + pair[0] - pair[1] + flag) % 101"
+        )
         self.callable.append(name)
 
     def number(self, depth, names):
         if depth == 0:
-            return self.pick(*names, *names, "0", "1", "2", "-3", "len(x)", "pair[0]", "pair[-1]", "x[-1]")
+            return self.pick(
+                *names,
+                *names,
+                "0",
+                "1",
+                "2",
+                "-3",
+                "len(x)",
+                "pair[0]",
+                "pair[-1]",
+                "x[-1]",
+            )
 
         def sub(*more):
             return self.number(self.random.randrange(depth), (*names, *more))
@@ -65,11 +80,21 @@ class Program:
             lambda: f"({sub()}, {sub()}, 4)[{sub()} % 3]",
             lambda: f"{self.pick('min', 'max')}({sub()}, {sub()})",
             lambda: f"len(x[{sub()}:{self.pick('', sub)}:{self.pick(1, 2, -1, -3)}])",
-            lambda: f"sum({sub(k)} for {k} in {self.items(names)}{self.pick('', lambda: ' if ' + test(k))})",
-            lambda: f"int({self.pick('any', 'all')}({test(k)} for {k} in {self.items(names)}))",
+            lambda: (
+                f"sum({sub(k)} for {k} in {self.items(names)}{self.pick('', lambda: ' if ' + test(k))})"
+            ),
+            lambda: (
+                f"int({self.pick('any', 'all')}({test(k)} for {k} in {self.items(names)}))"
+            ),
             lambda: f"max({sub(k)} for {k} in {self.pick('x', 'range(2)', 'pair')})",
-            lambda: f"apply(lambda {k}: {sub(k)}, {sub()}, times={self.pick(1, 2, 'a % 3')})",
-            lambda: f"{self.pick(*self.callable)}(y, x, log, {sub()} % 101)" if self.callable else sub(),
+            lambda: (
+                f"apply(lambda {k}: {sub(k)}, {sub()}, times={self.pick(1, 2, 'a % 3')})"
+            ),
+            lambda: (
+                f"{self.pick(*self.callable)}(y, x, log, {sub()} % 101)"
+                if self.callable
+                else sub()
+            ),
         )
 
     def condition(self, depth, names):
@@ -92,8 +117,21 @@ class Program:
 
     def items(self, names):
         some = self.number(0, names)
-        ranges = ("0", "1", "3", f"{some} % 4", f"{some} % 5, 0, -2", f"1, 4, {some} % 2 + 1")
-        others = ("x[:3]", f"y[{some} % 6 :: 2]", "pair", f"(2, {some})", "reversed(range(3))")
+        ranges = (
+            "0",
+            "1",
+            "3",
+            f"{some} % 4",
+            f"{some} % 5, 0, -2",
+            f"1, 4, {some} % 2 + 1",
+        )
+        others = (
+            "x[:3]",
+            f"y[{some} % 6 :: 2]",
+            "pair",
+            f"(2, {some})",
+            "reversed(range(3))",
+        )
         return self.pick(*(f"range({bounds})" for bounds in ranges), *others)
 
     def suite(self, indent, depth, names, in_loop):
@@ -104,10 +142,17 @@ class Program:
             elif form == 4:
                 jumps = ("break", "continue") * 2 * in_loop
                 self.write(indent, f"if {self.condition(1, names)}:")
-                self.write(indent + 1, self.pick(*jumps, f"return {self.number(1, names)} % 101"))
+                self.write(
+                    indent + 1,
+                    self.pick(*jumps, f"return {self.number(1, names)} % 101"),
+                )
             elif form < 7:
-                heads = [f"{word} {self.condition(1, names)}:" for word in ("if", "elif")]
-                for head in heads[: self.random.randint(1, 2)] + ["else:"] * self.random.randrange(2):
+                heads = [
+                    f"{word} {self.condition(1, names)}:" for word in ("if", "elif")
+                ]
+                for head in heads[: self.random.randint(1, 2)] + [
+                    "else:"
+                ] * self.random.randrange(2):
                     self.write(indent, head)
                     self.suite(indent + 1, depth - 1, names, in_loop)
             else:
@@ -138,11 +183,16 @@ class Program:
         inner = (*names, k)
         if form == 0:
             self.write(indent, f"{k} = 0")
-            self.write(indent, f"while {self.pick('True', f'{k} < 3', lambda: self.condition(1, names))}:")
+            self.write(
+                indent,
+                f"while {self.pick('True', f'{k} < 3', lambda: self.condition(1, names))}:",
+            )
             self.write(indent + 1, f"{k} += 1")
             self.write(indent + 1, f"if {k} > 3: break")
         elif form == 1:
-            both = self.pick(f"enumerate({self.items(names)})", f"zip({self.items(names)}, y)")
+            both = self.pick(
+                f"enumerate({self.items(names)})", f"zip({self.items(names)}, y)"
+            )
             self.write(indent, f"for {k}, {other} in {both}:")
             inner = (*inner, other)
         elif form == 2:

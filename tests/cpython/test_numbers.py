@@ -6,13 +6,23 @@ import operator
 import numpy as np
 import pytest
 
-INTEGERS = {f"{sign}{bits}": np.dtype(f"{sign}{bits // 8}") for sign in "iu" for bits in (8, 16, 32, 64)}
+INTEGERS = {
+    f"{sign}{bits}": np.dtype(f"{sign}{bits // 8}")
+    for sign in "iu"
+    for bits in (8, 16, 32, 64)
+}
 FLOATS = {f"f{bits}": np.dtype(f"f{bits // 8}") for bits in (16, 32, 64)}
 TYPES = {"bool": np.dtype(bool), **INTEGERS, **FLOATS}
 LITERALS = (3, -2, 200, 2**31, 2**32, -(2**40), 2**63, 0.1)
 COUNT = 7
 
-ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "min": min, "max": max}
+ARITHMETIC = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "min": min,
+    "max": max,
+}
 DIVISIONS = {"/": operator.truediv, "//": operator.floordiv, "%": operator.mod}
 BITWISE = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
 SHIFTS = {"<<": operator.lshift, ">>": operator.rshift}
@@ -21,7 +31,11 @@ OPERATORS = ARITHMETIC | DIVISIONS | BITWISE | SHIFTS | COMPARISONS
 
 
 def bounds(kind):
-    return (0, 1) if kind == "bool" else (int(np.iinfo(TYPES[kind]).min), int(np.iinfo(TYPES[kind]).max))
+    return (
+        (0, 1)
+        if kind == "bool"
+        else (int(np.iinfo(TYPES[kind]).min), int(np.iinfo(TYPES[kind]).max))
+    )
 
 
 def holds(kind, *values):
@@ -32,7 +46,9 @@ def edges(kind):
     if kind in FLOATS:
         return np.array([0, 1, -1, 0.1, -7.5, 3, 60000], TYPES[kind])
     low, high = bounds(kind)
-    return np.array([0, 1, max(-1, low), low, high, min(31, high), high // 3], TYPES[kind])
+    return np.array(
+        [0, 1, max(-1, low), low, high, min(31, high), high // 3], TYPES[kind]
+    )
 
 
 def wide(kind):
@@ -49,12 +65,21 @@ def alone(operand):
 def common(a, b):
     if not isinstance(a, str):
         a, b = b, a
-    if not isinstance(b, str) and (a in FLOATS or isinstance(b, int) and holds(wide(a), b)):
+    if not isinstance(b, str) and (
+        a in FLOATS or isinstance(b, int) and holds(wide(a), b)
+    ):
         return wide(a)
     pair = {a, alone(b)}
     if pair & FLOATS.keys():
         return "f64" if "f64" in pair else "f32"
-    return next((kind for kind in ("i32", "u32", "i64") if all(holds(kind, *bounds(it)) for it in pair)), "u64")
+    return next(
+        (
+            kind
+            for kind in ("i32", "u32", "i64")
+            if all(holds(kind, *bounds(it)) for it in pair)
+        ),
+        "u64",
+    )
 
 
 def wrap(value, kind):
@@ -92,7 +117,9 @@ def spell(symbol, x, y):
 @pytest.mark.parametrize("folded", [False, True], ids=["computed", "folded"])
 @pytest.mark.parametrize("left", TYPES)
 def test_operators(left, folded, launch):
-    pairs = [(left, right) for right in (*TYPES, *LITERALS)] + [(literal, left) for literal in LITERALS]
+    pairs = [(left, right) for right in (*TYPES, *LITERALS)] + [
+        (literal, left) for literal in LITERALS
+    ]
     arrays = {f"{kind}s": edges(kind) for kind in TYPES}
     lines, wanted = [], []
 
@@ -105,7 +132,10 @@ def test_operators(left, folded, launch):
     for number, ((a, b), symbol) in enumerate(itertools.product(pairs, OPERATORS)):
         result = result_type(symbol, a, b)
         for at in range(COUNT if result else 0):
-            (x, first), (y, second) = operand(a, at), operand(b, (3 * at + number) % COUNT)
+            (x, first), (y, second) = (
+                operand(a, at),
+                operand(b, (3 * at + number) % COUNT),
+            )
             value = meaning(symbol, x, y, common(a, b), result)
             if value is not None:
                 lines.append(f"show({spell(symbol, first, second)})")
@@ -115,9 +145,13 @@ def test_operators(left, folded, launch):
     source += f"@kernel\ndef run({', '.join(arrays)}):\n    " + "\n    ".join(lines)
     printed, _ = launch(source, "-O0", **arrays)
     wrong = []
-    for line, text, (kind, value) in zip(lines, printed.splitlines(), wanted, strict=True):
+    for line, text, (kind, value) in zip(
+        lines, printed.splitlines(), wanted, strict=True
+    ):
         name, number = text.split()
         got = float(number) if name in FLOATS else int(number)
-        if name != kind or (got != value and not np.isnan([float(got), float(value)]).all()):
+        if name != kind or (
+            got != value and not np.isnan([float(got), float(value)]).all()
+        ):
             wrong.append(f"{line} gives {text}, not {kind} {value}")
     assert not wrong, "\n".join(wrong)

@@ -20,7 +20,9 @@ def run(state: i64[:, :]):
 def test_a_program_means_what_it_means_in_python(seed, launch):
     source, names = generate(seed), {}
     state = np.random.default_rng(seed).integers(-2, 6, (THREADS, 14))
-    _, got = launch(source + KERNEL, f"-O{3 * (seed % 2)}", f"--block={THREADS}", state=state)
+    _, got = launch(
+        source + KERNEL, f"-O{3 * (seed % 2)}", f"--block={THREADS}", state=state
+    )
     exec(source, names)  # noqa: S102
     for row in state:
         row[13] = names["main"](row[:6], row[6:12], row[12:13], row[13])

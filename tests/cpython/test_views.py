@@ -32,16 +32,35 @@ def subscript(choose, shape):
         if extent and choose.random() < 0.2:
             parts.append(choose.choice(["-1", number(choose, 0, extent - 1)]))
         else:
-            ends = [number(choose, -6, 6) if choose.random() < 0.3 else "" for _ in range(2)]
-            parts.append(":".join([*ends, choose.choice(["", "", "2", "-1", "zero - 1", "zero - 2"])]))
+            ends = [
+                number(choose, -6, 6) if choose.random() < 0.3 else "" for _ in range(2)
+            ]
+            parts.append(
+                ":".join(
+                    [*ends, choose.choice(["", "", "2", "-1", "zero - 1", "zero - 2"])]
+                )
+            )
     return f"[{', '.join(parts)}]"
 
 
 def view(choose, names):
     """An expression for a view that has at least one axis."""
-    text = choose.choice(["x", "x", "x.T", "x.reshape(6, -1)", "x.reshape(60)", "x[1:].reshape(2, 2, 10)"])
+    text = choose.choice(
+        [
+            "x",
+            "x",
+            "x.T",
+            "x.reshape(6, -1)",
+            "x.reshape(60)",
+            "x[1:].reshape(2, 2, 10)",
+        ]
+    )
     for _ in range(choose.randint(1, 2)):
-        longer = text + subscript(choose, eval(text, names).shape) + choose.choice(["", "", ".T"])
+        longer = (
+            text
+            + subscript(choose, eval(text, names).shape)
+            + choose.choice(["", "", ".T"])
+        )
         text = longer if eval(longer, names).ndim else text
     return text
 
@@ -65,8 +84,13 @@ def test_views_and_copies(seed, launch):
     names, lines = {"x": state[0], "zero": 0}, []
     for case in range(CASES):
         target, source = shifted(choose, names)
-        lines += [f"x = state[{case}]", f"digests[{case}] = digest({view(choose, names)})"]
-        lines += [f"{target}[:] = {source}", f"{view(choose, names)}[:] = -{case}"][: 1 + case % 2]
+        lines += [
+            f"x = state[{case}]",
+            f"digests[{case}] = digest({view(choose, names)})",
+        ]
+        lines += [f"{target}[:] = {source}", f"{view(choose, names)}[:] = -{case}"][
+            : 1 + case % 2
+        ]
     body = "(state, digests):\n    zero = int(digests[-1])\n    " + "\n    ".join(lines)
     source = f"{DIGEST}\n@kernel\ndef run{body}\n"
 
