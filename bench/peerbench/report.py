@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from .model import Record
 
 OWN_PEER = "kcc_threads"
-TIERS = ("plain", "unchecked", "fastmath", "best")
+TIERS = ("plain", "unchecked", "loops", "fastmath", "best")
 LATENCY_COLUMNS = {
     "fresh_ms": "fresh process to first result",
     "import_ms": "of that: imports",

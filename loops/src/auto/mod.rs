@@ -5,10 +5,12 @@
 //! statements that do not need it, or runs on the host.
 
 mod band;
+mod cache;
 mod contraction;
 mod fusion;
 mod grid;
 mod histogram;
+mod idioms;
 mod pattern;
 mod rows;
 mod scan;
@@ -79,6 +81,7 @@ impl Scheduler<'_> {
     }
 
     fn nest(&mut self, nest: Loop, path: &[Frame]) -> Body {
+        let nest = idioms::without_exit(self.cx, &nest).unwrap_or(nest);
         let is_few = nest.head.count().as_int().is_some_and(|count| count <= FEW);
         if self.cx.is_parallel(&nest, path) {
             let band = Band::of(self.cx, nest.clone(), path);
@@ -91,7 +94,7 @@ impl Scheduler<'_> {
         }
         if !self.holds_work(&nest, path) {
             if self.ambition == Ambition::Full
-                && let Some(scanned) = scan::spread(self.cx, &nest, path)
+                && let Some(scanned) = self.scanned(&nest, path)
             {
                 return scanned;
             }
@@ -115,6 +118,12 @@ impl Scheduler<'_> {
             return rows::spread(self.cx, band, path);
         }
         grid::spread(self.cx, band, path)
+    }
+
+    fn scanned(&mut self, nest: &Loop, path: &[Frame]) -> Option<Body> {
+        let (before, nest) =
+            idioms::with_running_variable(self.cx, nest).unwrap_or((Vec::new(), nest.clone()));
+        scan::spread(self.cx, &nest, path).map(|scanned| [before, scanned].concat())
     }
 
     /// Whether some loop inside is worth a launch.

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use kcc_ir::Axis::{X, Y};
 
 use super::band::{Band, TINY, Tiling, assemble};
+use super::cache::{HELD, Passes};
 use super::either;
 use super::grid::{self, THREADS};
 use super::pattern::{cost, lanes};
@@ -94,13 +95,39 @@ pub fn spread(cx: &mut Context, mut band: Band, path: &[Frame]) -> Body {
         cut_into_blocks(cx, &mut band, path, PIECE);
         groups(cx, band, path, THREADS)
     };
+    let has_passes = passes(&mut cx.clone(), &band, path).is_some_and(|passes| passes.head.count() == length);
+    let by_block = |cx: &mut Context, band| {
+        let fits = length.le(THREADS * HELD).and(has_passes);
+        either(
+            cx,
+            fits,
+            band,
+            |cx, band| held(cx, band, path, THREADS),
+            |cx, band| groups(cx, band, path, THREADS),
+        )
+    };
+    let long = if has_passes { WARP * HELD + 1 } else { LONG };
     let short = |cx: &mut Context, band| {
         let alone = |cx: &mut Context, band| vec![grid::one_thread_each(cx, band, path)];
-        either(cx, length.le(2 * TINY), band, alone, |cx, band| groups(cx, band, path, WARP))
+        let by_warp = if has_passes { held } else { groups };
+        either(cx, length.le(2 * TINY), band, alone, |cx, band| by_warp(cx, band, path, WARP))
     };
-    either(cx, few, band, cut, |cx, band| {
-        either(cx, length.lt(LONG), band, short, |cx, band| groups(cx, band, path, THREADS))
-    })
+    either(cx, few, band, cut, |cx, band| either(cx, length.lt(long), band, short, by_block))
+}
+
+fn passes(cx: &mut Context, band: &Band, path: &[Frame]) -> Option<Passes> {
+    let within = band.frames(path);
+    let shared = inner_loops(cx, &band.body, &within).into_iter().map(|each| each.0.var).collect_vec();
+    Passes::find(cx, &band.body, &within, &shared)
+}
+
+/// As [`groups`], where the threads can hold a row.
+fn held(cx: &mut Context, mut band: Band, path: &[Frame], threads: i64) -> Body {
+    let (Some(passes), within) = (passes(cx, &band, path), band.frames(path)) else {
+        return groups(cx, band, path, threads);
+    };
+    passes.share(cx, &mut band.body, &within, threads);
+    in_blocks(cx, band, path, threads)
 }
 
 /// Gives each row this many threads.
@@ -114,6 +141,10 @@ fn groups(cx: &mut Context, mut band: Band, path: &[Frame], threads: i64) -> Bod
         let (list, at, path) = locate(&mut band.body, &within, var);
         list[at] = share(cx, list[at].clone().into_loop(), &path, threads);
     }
+    in_blocks(cx, band, path, threads)
+}
+
+fn in_blocks(cx: &mut Context, mut band: Band, path: &[Frame], threads: i64) -> Body {
     let parts = [(THREADS / threads, Tag::Thread(Y))];
     let tiling = band.tile_last(cx, path, Tag::Block(X), &parts[..usize::from(threads < THREADS)]);
     grid::finish(vec![tiling], band)

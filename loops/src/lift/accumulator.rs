@@ -7,7 +7,7 @@ use super::Lifter;
 use crate::tree::{Expr, Mode};
 
 /// The operations whose order does not matter.
-pub(super) fn regroups(prim: Prim) -> bool {
+pub fn regroups(prim: Prim) -> bool {
     use Prim::*;
     matches!(prim, Add | Mul | Min | Max | FMin | FMax | And | Or | Xor)
 }

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use kcc_ir::{ForInfo, InstData, Op, Region, Terminator, Type, Value};
 
 use super::Lifter;
+use super::rotation::Rotation;
 use crate::error::Result;
 use crate::tree::{Body, Expr, Frame, Head, Mode, Stmt, What};
 
@@ -31,7 +32,14 @@ impl Lifter<'_> {
                     return self.branch_with_rest(inst, region, at + 1, results);
                 }
                 Op::If => self.branch(inst)?,
-                Op::For(info) => self.counted(info, inst)?,
+                Op::For(info) => {
+                    if let (turns, Some(rotation)) = self.counted(info, inst)? {
+                        let rest = (&inst.results[..], &func[region].insts[at + 1..]);
+                        return self.after_rotation(rotation, &turns, rest, &mut |this| {
+                            this.rest(&inst.regions, region, at + 1, results)
+                        });
+                    }
+                }
                 Op::Loop => {
                     let head = Head::new(self.cx.new_var(""), 0, i64::MAX, inst.span);
                     self.repeat(head, inst, &inst.args, &func[inst.regions[0]].params)?;
@@ -80,7 +88,11 @@ impl Lifter<'_> {
     }
 
     /// The statements that `lift` makes inside one more frame.
-    fn nested(&mut self, frame: Frame, lift: impl FnOnce(&mut Self) -> Result<()>) -> Result<Body> {
+    pub(super) fn nested(
+        &mut self,
+        frame: Frame,
+        lift: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<Body> {
         let (outer, span) = (std::mem::take(&mut self.out), self.span);
         self.path.push(frame);
         lift(self)?;
@@ -95,6 +107,14 @@ impl Lifter<'_> {
         let rest = self.nested(Frame::If(staying.clone()), |this| this.region(region, from, results))?;
         self.out.extend(Stmt::when(staying, rest));
         Ok(())
+    }
+
+    /// The rest of a region, after some regions that may have left it.
+    fn rest(&mut self, before: &[Region], region: Region, from: usize, results: &[Expr]) -> Result<()> {
+        match self.has_left(before, None) {
+            Some(left) => self.unless(&left, region, from, results),
+            None => self.region(region, from, results),
+        }
     }
 
     fn arms(
@@ -151,16 +171,14 @@ impl Lifter<'_> {
             }
             let own = this.variables(&inst.results);
             this.region(arm, 0, &own)?;
-            match this.has_left(&[arm], None) {
-                Some(left) => this.unless(&left, region, rest, results),
-                None => this.region(region, rest, results),
-            }
+            this.rest(&[arm], region, rest, results)
         })?;
         self.push(branch);
         Ok(())
     }
 
-    fn counted(&mut self, info: &ForInfo, inst: &InstData) -> Result<()> {
+    /// Gives the number of iterations too.
+    fn counted(&mut self, info: &ForInfo, inst: &InstData) -> Result<(Expr, Option<Rotation>)> {
         let [start, stop, step] = [0, 1, 2].map(|at| self.get(inst.args[at]).cast(Type::I64));
         let var = self.cx.new_var(info.name.as_deref().unwrap_or(""));
         let (lo, hi, index) = match step.as_int() {
@@ -173,17 +191,31 @@ impl Lifter<'_> {
         let params = &self.func[inst.regions[0]].params;
         self.bind(params[0], Expr::cast(&index, self.func.ty(params[0])));
         let head = Head { unroll: info.unroll, trusted: info.parallel, ..Head::new(var, lo, hi, inst.span) };
-        self.repeat(head, inst, &inst.args[3..], &params[1..])
+        Ok((head.count().greatest(0), self.repeat(head, inst, &inst.args[3..], &params[1..])?))
     }
 
-    fn repeat(&mut self, head: Head, inst: &InstData, initial: &[Value], carried: &[Value]) -> Result<()> {
+    fn repeat(
+        &mut self,
+        head: Head,
+        inst: &InstData,
+        initial: &[Value],
+        carried: &[Value],
+    ) -> Result<Option<Rotation>> {
         let region = inst.regions[0];
+        let rotation = self.rotation(region, initial, carried);
+        let still = [Vec::new()];
+        let phases = rotation.as_ref().map_or(&still[..], |rotation| &rotation.0);
+        let is_given = |at: usize| {
+            self.func[region].terminator.args().get(at) == Some(&carried[at])
+                || phases[0].iter().any(|moving| moving.0 == at)
+        };
+        let given = (0..carried.len()).map(is_given).collect_vec();
         let mut places = Vec::new();
         for (at, (&first, &param)) in initial.iter().zip(carried).enumerate() {
             let first = self.get(first);
             let place = match self.accumulators.get(&param) {
                 Some(place) => place.clone(),
-                None if self.func[region].terminator.args().get(at) == Some(&param) => first,
+                None if given[at] => first,
                 None => {
                     let place = self.hold(&first);
                     self.find_accumulator(region, param, at, &place);
@@ -195,19 +227,25 @@ impl Lifter<'_> {
         }
         let body = self.nested(Frame::Loop(head.clone()), |this| {
             for (at, (&param, place)) in carried.iter().zip(&places).enumerate() {
-                let unchanged = this.func[region].terminator.args().get(at) == Some(&param);
-                let is_live = unchanged || this.accumulators.contains_key(&param);
+                let is_live = given[at] || this.accumulators.contains_key(&param);
                 let now = if is_live { place.clone() } else { this.hold(place) };
                 this.values.insert(param, now);
             }
-            this.region(region, 0, &places)?;
+            this.each_turn(&head.offset(), (0, phases.len()), &mut |this, turn| {
+                let mut places = places.clone();
+                for ((at, now), (_, next)) in phases[turn].iter().zip(&phases[(turn + 1) % phases.len()]) {
+                    this.values.insert(carried[*at], now.clone());
+                    places[*at] = next.clone();
+                }
+                this.region(region, 0, &places)
+            })?;
             if let Some(left) = this.has_left(&[region], None) {
                 this.push(What::Break(left));
             }
             Ok(())
         })?;
         self.out.push(head.around(body));
-        Ok(())
+        Ok(rotation)
     }
 }
 

@@ -9,8 +9,10 @@
 mod accumulator;
 mod control;
 mod memory;
+mod rotation;
 mod simplify;
 
+pub use accumulator::regroups;
 pub use memory::array_id;
 
 use itertools::Itertools;
@@ -21,9 +23,6 @@ use crate::context::Context;
 use crate::error::Result;
 use crate::tree::{ArrayId, Body, Expr, Frame, Kind, Mode, Stmt, Tree, Var, What};
 use crate::{Action, Problem, Schedule, Source, Step};
-
-/// A deeper expression is cut with a variable.
-pub const MAX_DEPTH: u32 = 200;
 
 pub fn lift(source: &Source, schedule: &Schedule) -> Result<(Context, Body)> {
     let steps = if let Schedule::Steps(steps) = schedule { steps.as_slice() } else { &[] };
@@ -84,6 +83,7 @@ struct Lifter<'a> {
     strides: FxHashMap<Expr, Expr>,
     /// The dense arrays that are seen as one axis, because some address has no other form.
     flat: FxHashSet<ArrayId>,
+    rotations: usize,
 }
 
 impl<'a> Lifter<'a> {
@@ -113,6 +113,7 @@ impl<'a> Lifter<'a> {
             modest,
             strides,
             flat,
+            rotations: 0,
         }
     }
 
@@ -170,7 +171,7 @@ impl<'a> Lifter<'a> {
                 _ => {}
             }
         }
-        let expr = if expr.depth > MAX_DEPTH { self.hold(&expr) } else { expr };
+        let expr = if expr.is_large() { self.hold(&expr) } else { expr };
         self.values.insert(value, expr);
     }
 

@@ -4,7 +4,6 @@ use kcc_ir::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::context::Context;
-use crate::lift::MAX_DEPTH;
 use crate::tree::{ArrayId, Body, Expr, Mode, Stmt, Tree, What, tidy_variables};
 
 /// With `deep`, the body's own variables go into its loops too, although that repeats their loads.
@@ -60,7 +59,7 @@ impl Forward<'_> {
         substitute(stmt, known);
         match &stmt.what {
             What::Store { place, value, mode: Mode::Declare } => {
-                let is_plain = value.depth < MAX_DEPTH && value.ty.space().is_none();
+                let is_plain = !value.is_large() && value.ty.space().is_none();
                 if is_plain && !self.changing.contains(&place.array()) {
                     known.insert(place.array(), value.clone());
                 }

@@ -188,6 +188,11 @@ impl Expr {
         (if let Kind::Var(var) = self.kind { var.0 } else { u32::MAX }, self.id)
     }
 
+    /// Whether it should be cut with a variable. Walks recurse, and some visit a shared node once for each use.
+    pub fn is_large(&self) -> bool {
+        self.depth > 200 || self.size > 2000
+    }
+
     pub fn as_const(&self) -> Option<Const> {
         if let Kind::Const(bits) = self.kind { Some(Const { ty: self.ty, bits }) } else { None }
     }

@@ -40,9 +40,13 @@ fn passes_over_a_row() {
         for c in range(n):
             out[r, c] = x[r, c] * total";
     let shapes = [[3, 5], [11, 77], [3, 1500], [2, 4500]];
-    for shape in &shapes {
-        check("x: i64[m, n], out: i64[m, n]", body, &["across_threads"], &[&[shape, shape]]);
-    }
+    let launches = shapes.each_ref().map(|shape| [&shape[..]; 2]);
+    check(
+        "x: i64[m, n], out: i64[m, n]",
+        body,
+        &["across_threads", "x_row"],
+        &launches.each_ref().map(|each| &each[..]),
+    );
 }
 
 #[test]
@@ -122,4 +126,57 @@ fn producer_is_fused_into_its_consumer() {
     for i in range(n):
         out[i] = squares[i] + 1";
     check("x: i64[n], out: i64[n]", body, &["# private"], &[&[&[300], &[300]]]);
+}
+
+#[test]
+fn running_sum_through_its_output() {
+    let body = "
+    for i in range(1, n):
+        out[i] = out[i - 1] + x[i]
+    for i in range(1, n):
+        x[i] += x[i - 1]";
+    check(
+        "x: i64[n], out: i64[n]",
+        body,
+        &["earlier_threads"],
+        &[&[&[0], &[0]], &[&[1], &[1]], &[&[2500], &[2500]]],
+    );
+}
+
+#[test]
+fn searches() {
+    let body = "
+    out[0] = any(x[i, j] > 7 for i in range(m) for j in range(n))
+    out[1] = all(x[i, 0] > 0 for i in range(m) if n > 0)
+    out[2] = all(x[i, j] < 9 for i in range(m) for j in range(n))";
+    check(
+        "x: i64[m, n], out: i64[3]",
+        body,
+        &["across_threads"],
+        &[&[&[0, 0], &[3]], &[&[1, 2], &[3]], &[&[40, 9], &[3]]],
+    );
+}
+
+#[test]
+fn swapped_and_rotated_arrays() {
+    for turn in ["a, b = b, a", "a, b, c = b, c, a"] {
+        let body = format!(
+            "
+    a, b, c = u, v, zeros(i64, n)
+    for t in range(steps):
+        for i in range(1, n - 1):
+            b[i] = a[i - 1] - a[i + 1] + c[i]
+        {turn}
+    for i in range(n):
+        out[i] = a[i]"
+        );
+        for steps in 0..4 {
+            check(
+                "clock: i64[steps], u: i64[n], v: i64[n], out: i64[n]",
+                &body,
+                &["block.x"],
+                &[&[&[steps], &[9], &[9], &[9]]],
+            );
+        }
+    }
 }

@@ -20,6 +20,8 @@ use kcc_ir::{Host, Launch, Layout, Prim, Terminator, Value};
 use kcc_loops::{Problem, Schedule, Source, SourceArray, Step};
 use std::rc::Rc;
 
+const UNNAMED: &str = "(temporary)";
+
 pub(crate) const BUILTINS: &[Builtin] = &[
     builtin("empty", "dtype shape", temporary),
     builtin("zeros", "dtype shape", temporary),
@@ -96,6 +98,15 @@ impl Lower {
         if self.errors() > errors { Err(Stop::Error) } else { Ok(lowered) }
     }
 
+    /// A temporary that was made in a tuple is named by the first variable that it is assigned to.
+    pub fn name_temporary(&mut self, slot: usize, val: &Val) {
+        let (Val::Array(array), Some(function)) = (val, self.frame().function.clone()) else { return };
+        let mut arrays = self.loop_kernel.iter_mut().flat_map(|kernel| &mut kernel.arrays);
+        if let Some(made) = arrays.find(|made| made.data == array.data && made.name == UNNAMED) {
+            made.name = function.variables().names[slot].name.to_string();
+        }
+    }
+
     /// An array parameter. In a loop kernel its strides are ones that the analysis can recognise.
     pub fn traced(&mut self, array: Array) -> Array {
         let (Some(kernel), Some(name), true) = (&mut self.loop_kernel, &array.name, array.bounded) else {
@@ -141,7 +152,7 @@ fn temporary(lower: &mut Lower, call: &Call) -> Res<Val> {
         lower.check(is_natural, "a temporary cannot have an extent of {}", &[*extent]);
         *extent = lower.b.binary(Prim::Max, *extent, zero);
     }
-    let shown = name.as_deref().unwrap_or("temporary");
+    let shown = name.as_deref().unwrap_or(UNNAMED);
     let made = SourceArray::temporary(&mut lower.b, shown, element.layout(), &extents, call.name == "zeros");
     let array = Array::new(made.data, lower.b.bool(true), element, extents, made.strides.clone());
     lower.loop_kernel.get_or_insert_default().arrays.push(made);

@@ -1,0 +1,74 @@
+//! Rewrites loops that are serial only in the way that they are written.
+
+use kcc_ir::{Prim, Type};
+
+use crate::context::Context;
+use crate::lift::regroups;
+use crate::tree::{Body, Expr, Kind, Loop, Mode, Stmt, Tree, What};
+
+/// `any` and `all`: a search that only raises flags when it ends may as well go on, as a reduction.
+pub fn without_exit(cx: &Context, nest: &Loop) -> Option<Loop> {
+    let What::Break(ends) = &nest.body.last()?.what else { return None };
+    let (flags, mut found) = (nest.body.written(), 0);
+    for stmt in nest.body.walk() {
+        let is_plain =
+            |operand: &&Expr| !operand.checks && !operand.reads().any(|array| flags.contains(&array));
+        let fits = match &stmt.what {
+            What::Break(condition) => condition == ends,
+            What::Loop(inner) => !inner.head.is_endless() && stmt.operands().iter().all(is_plain),
+            What::If { condition, yes, no } => {
+                let stores = yes.iter().chain(no).filter(|inner| !inner.targets().is_empty()).count();
+                let is_last = [yes, no].iter().any(|arm| {
+                    arm.len() == stores
+                        && arm.iter().any(|inner| inner.targets() == std::slice::from_ref(ends))
+                });
+                found += if is_last { stores } else { 0 };
+                is_plain(&condition) && (stores == 0 || (is_last && stores == flags.len()))
+            }
+            What::Store { place, value, mode: Mode::Assign } => {
+                cx[place.array()].is_variable() && (value.is(true) || (value.is(false) && place != ends))
+            }
+            _ => false,
+        };
+        fits.then_some(())?;
+    }
+    let stores = nest.body.walk().filter(|stmt| !stmt.targets().is_empty()).count();
+    (!nest.head.is_endless() && found == stores && stores == flags.len()).then_some(())?;
+    let mut whole = vec![Stmt::from(nest.clone())];
+    whole.walk_mut(&mut |stmt| match &mut stmt.what {
+        What::Loop(inner) => inner.body.retain(|stmt| !matches!(stmt.what, What::Break(_))),
+        What::Store { value, mode, .. } => {
+            *mode = Mode::Update(if value.is(true) { Prim::Or } else { Prim::And })
+        }
+        _ => {}
+    });
+    Some(whole.remove(0).into_loop())
+}
+
+/// `out[i] = out[i - 1] + x[i]`, as the statements that start a running variable and a loop that uses it.
+pub fn with_running_variable(cx: &mut Context, nest: &Loop) -> Option<(Body, Loop)> {
+    let [Stmt { what: What::Store { place, value, mode }, span }] = &nest.body[..] else { return None };
+    let value = &match *mode {
+        Mode::Assign => value.clone(),
+        Mode::Update(op) if value.ty == place.ty => place.binary(op, value),
+        _ => return None,
+    };
+    let (head, span) = (&nest.head, *span);
+    let previous = place.substitute(head.var, &(Expr::from(head.var) - 1)).unguarded();
+    let old = value.args.iter().find(|arg| arg.place_of().is_some() && arg.unguarded() == previous)?;
+    let (op, term) = match (&value.kind, value.as_prim()) {
+        (Kind::Sum { .. }, _) if value.ty == Type::I64 && value.factor_of(old) == 1 => {
+            (Prim::Add, value - old)
+        }
+        (_, Some((op, [a, b] | [b, a]))) if regroups(op) && a == old => (op, b.clone()),
+        _ => return None,
+    };
+    // Each later element that is read has just been stored, under a check of its own.
+    (!place.args.iter().any(|arg| arg.loads) && !head.count().loads).then_some(())?;
+    let (mut before, mut body) = (Vec::new(), Vec::new());
+    let first = head.lo.lt(&head.hi).choose(old.substitute(head.var, &head.lo), Expr::zero(old.ty));
+    let (total, term) = (cx.hold(&first, span, &mut before), cx.hold(&term, span, &mut body));
+    body.push(Stmt::store(place, total.binary(op, &term), Mode::Assign, span));
+    body.push(Stmt::store(&total, term, Mode::Update(op), span));
+    (!old.checks || place.checks).then(|| (before, Loop { head: head.clone(), body }))
+}
