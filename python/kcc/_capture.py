@@ -66,7 +66,7 @@ def constant_text(value: Any, prelude: str = "") -> str:
     if isinstance(value, np.dtype) or (isinstance(value, type) and issubclass(value, np.generic)):
         dtype = np.dtype(value)
     if dtype is not None and dtype.name in ("bool", *SCALARS.values()):
-        return prelude + dtype.name
+        return f"{prelude}{dtype.name}"
     raise TypeError(f"this {type(value).__name__} is not a compile-time value")
 
 
@@ -163,8 +163,8 @@ def _origin_of(value: Any) -> tuple[str, str] | None:
 def _definition_of(value: Any) -> Definition | None:
     if isinstance(own := getattr(value, "_definition", None), Definition):
         return own
-    # Numba's compiled functions keep the plain one.
-    if isinstance(function := getattr(value, "py_func", None), FunctionType):
+    # Numba's compiled functions keep the plain one. So do its ufuncs.
+    if isinstance(function := getattr(getattr(value, "_dispatcher", value), "py_func", None), FunctionType):
         return Definition(function, "_dialect.jit(device=True)", "numba.cuda")
     return Definition(value) if isinstance(value, FunctionType) else None
 

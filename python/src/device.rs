@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kcc_driver::{DeviceId, Output};
+use kcc_driver::{CpuOptions, DeviceId, Output};
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
@@ -18,7 +18,11 @@ pub fn open(id: DeviceId) -> PyResult<kcc_driver::Device> {
     if let Some(device) = open.iter().find(|device| device.info().id == id) {
         return Ok(device.clone());
     }
-    let device = kcc_driver::Device::open_id(id).raised()?;
+    let allow_races = std::env::var_os("KCC_ALLOW_RACES").is_some_and(|value| value == "1");
+    let device = match id {
+        DeviceId::Cpu => kcc_driver::Device::cpu(CpuOptions { allow_races, ..Default::default() }),
+        _ => kcc_driver::Device::open_id(id).raised()?,
+    };
     device.on_output(|output| SAID.lock().push(output));
     open.push(device.clone());
     Ok(device)

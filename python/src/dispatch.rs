@@ -86,10 +86,16 @@ fn dims(object: &Bound<PyAny>, what: &str) -> PyResult<Dims> {
             .zip(items)
             .try_for_each(|(extent, item)| item.extract().ok().map(|value| *extent = value))
     };
-    let filled = match (object.cast::<PyTuple>(), object.cast::<PyList>()) {
-        (Ok(tuple), _) => fill(&mut tuple.iter()),
-        (_, Ok(list)) => fill(&mut list.iter()),
-        _ => fill(&mut std::iter::once(object.clone())),
+    let filled = match object.cast::<PyTuple>() {
+        Ok(tuple) => fill(&mut tuple.iter()),
+        _ if object.is_instance_of::<PyInt>() || object.len().is_err() => {
+            fill(&mut std::iter::once(object.clone()))
+        }
+        _ => object
+            .try_iter()?
+            .take(4)
+            .collect::<PyResult<Vec<_>>>()
+            .map(|items| fill(&mut items.into_iter()))?,
     };
     filled.map(|()| Dims(extents)).ok_or_else(|| {
         PyTypeError::new_err(format!(

@@ -262,6 +262,13 @@ def test_what_is_left_out_is_named():
         apply(libdevice.fadd_rz, 1, 2)
 
 
+def test_gpus(device):
+    with cuda.gpus[0] as gpu:
+        assert cuda.current_context().device.name == gpu.name
+        assert cuda.device_array(1).device.name == kcc.devices()[0]
+    assert kcc.get_device() == device
+
+
 def test_roc():
     @roc.jit
     def swap(x):

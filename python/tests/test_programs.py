@@ -30,6 +30,26 @@ def test_manual(name, write, run_file, monkeypatch):
     run_file(write(f"{name}.py", PROGRAMS[name]))
 
 
+@pytest.mark.parametrize("allowed", ["0", "1"])
+def test_races_on_cpu(allowed, write):
+    program = write(
+        "race.py",
+        """
+        import numpy, kcc
+
+        @kcc.kernel
+        def race(x):
+            x[0] = kcc.grid(1)
+
+        race[1, numpy.array([2, 1])](numpy.zeros(1))
+        """,
+    )
+    env = os.environ | {"KCC_DEVICE": "cpu", "KCC_ALLOW_RACES": allowed}
+    done = subprocess.run([sys.executable, program], env=env, capture_output=True, text=True)
+    assert "data race" in done.stderr
+    assert (done.returncode == 0) == (allowed == "1")
+
+
 def test_dask_workers_run_a_kernel(tmp_path):
     pytest.importorskip("distributed")
     env = os.environ | {"KCC_CACHE_DIR": str(tmp_path)}

@@ -103,7 +103,7 @@ def _distance(given: list[object], signature: Signature) -> int:
         if isinstance(have, ArrayType) and isinstance(want, ArrayType):
             return 0 if (have.dtype, have.ndim) == (want.dtype, want.ndim) else 1000
         if isinstance(have, Scalar) and isinstance(want, Scalar):
-            return (have != want) + 10 * (have.dtype.kind != want.dtype.kind)
+            return int(have != want) + 10 * int(have.dtype.kind != want.dtype.kind)
         return 1000
 
     return sum(map(one, given, signature.args))

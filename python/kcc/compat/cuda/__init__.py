@@ -18,11 +18,12 @@ from ..._interchange import array_of, from_interface
 from ..._names import device_name
 from .._numba import NumbaKernel, decorate
 from . import libdevice, random
+from ._gpus import current_context, get_current_device, list_devices, select_device
 from ._reduce import Reduce
 from ._streams import Event, Stream, default_stream, event, event_elapsed_time, external_stream, stream
 
 __all__ = ["Event", "Stream", "default_stream", "event", "event_elapsed_time", "external_stream", "stream"]
-__all__ += ["libdevice", "random"]
+__all__ += ["current_context", "get_current_device", "libdevice", "list_devices", "random", "select_device"]
 
 CudaSupportError = CudaAPIError = DeviceError
 reduce = Reduce
@@ -31,7 +32,7 @@ cudadrv = SimpleNamespace(devicearray=devicearray, driver=SimpleNamespace(CudaAP
 
 
 def __getattr__(name: str) -> Any:
-    return device_name("numba.cuda", name)
+    return list_devices() if name == "gpus" else device_name("numba.cuda", name)
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
@@ -107,29 +108,6 @@ def is_available() -> bool:
 def detect() -> bool:
     print(f"kcc's devices: {', '.join(_core.devices())}")
     return is_available()
-
-
-def get_current_device() -> SimpleNamespace:
-    device = _devices.get_device()
-    info = json.loads(device._info)
-    number = int(info["target"].removeprefix("sm_")) if info["target"].startswith("sm_") else 0
-    return SimpleNamespace(
-        id=int(device.name.partition(":")[2] or 0),
-        name=info["name"].encode(),
-        compute_capability=divmod(number, 10),
-        WARP_SIZE=info["warp_size"],
-        MULTIPROCESSOR_COUNT=info["processors"],
-        MAX_THREADS_PER_BLOCK=1024,
-        MAX_SHARED_MEMORY_PER_BLOCK=48 * 1024,
-        MAX_SHARED_MEMORY_PER_BLOCK_OPTIN=info["max_shared_bytes"],
-        **dict(zip(("MAX_BLOCK_DIM_X", "MAX_BLOCK_DIM_Y", "MAX_BLOCK_DIM_Z"), (1024, 1024, 64), strict=True)),
-        **dict(zip(("MAX_GRID_DIM_X", "MAX_GRID_DIM_Y", "MAX_GRID_DIM_Z"), (2**31 - 1, 65535, 65535), strict=True)),
-    )
-
-
-def select_device(device_id: int) -> SimpleNamespace:
-    _devices.set_device(f"cuda:{device_id}")
-    return get_current_device()
 
 
 def profile_start() -> None:
