@@ -21,6 +21,7 @@ const LONGEST_AXIS: i64 = (1 << 29) - 1;
 pub struct Array {
     pub data: usize,
     pub element_bytes: u32,
+    pub element_align: u32,
     rank: usize,
     layout: Layout,
 }
@@ -29,12 +30,18 @@ pub fn arrays(func: &Function) -> impl Iterator<Item = Array> + '_ {
     func.signature.params.iter().zip(func.signature.slot_ranges()).filter_map(|(param, slots)| {
         let ParamKind::Array(array) = &param.kind else { return None };
         let (element_bytes, rank) = (array.element.size(), array.rank as usize);
-        Some(Array { data: slots.start, element_bytes, rank, layout: array.layout })
+        Some(Array {
+            data: slots.start,
+            element_bytes,
+            element_align: array.element.align(),
+            rank,
+            layout: array.layout,
+        })
     })
 }
 
 impl Array {
-    fn extents(&self) -> std::ops::Range<usize> {
+    pub fn extents(&self) -> std::ops::Range<usize> {
         self.data + 1..self.data + 1 + self.rank
     }
 

@@ -21,6 +21,7 @@ mod pitched;
 mod predicate;
 mod prove;
 mod range;
+mod redirect;
 mod simplify;
 mod slope;
 mod structure;

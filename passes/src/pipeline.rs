@@ -8,7 +8,7 @@ use crate::prove::{self, Reach};
 use crate::unroll::{self, Which};
 use crate::{
     Options, aggregate, cost, counted, dce, dense, flow, fuse, invariant, narrow, offsets, order, pitched,
-    predicate, simplify, structure, vectorise,
+    predicate, redirect, simplify, structure, vectorise,
 };
 
 /// A kernel larger than this gets no variants, which would multiply the time that it takes to compile.
@@ -116,7 +116,11 @@ fn finish(func: &Function, contract: &mut Contract, may_align: bool) -> Function
         }
     }
     let func = simplify::run(&offsets::run(&func));
-    dce::run(&vectorise::run(&func, may_align.then_some(contract)))
+    let mut func = dce::run(&vectorise::run(&func, may_align.then_some(&mut *contract)));
+    if contract.is_variant {
+        func = redirect::run(&func, contract).unwrap_or(func);
+    }
+    func
 }
 
 /// Left alone, `ptxas` keeps to the 32 registers of full occupancy, and undoes a loop's batching to do so. Half the
@@ -125,7 +129,10 @@ fn make_room_for_loads(func: &mut Function) {
     let loads =
         |body: Region| func[body].insts.iter().filter(|&&inst| matches!(func[inst].op, Op::Load(_))).count();
     let batches = flow::contains(func, func.body, |inst| {
-        matches!(inst.op, Op::For(_)) && loads(inst.regions[0]) >= BATCH
+        // A loop that strides over the grid is usually launched to fill the device once, at full occupancy.
+        matches!(inst.op, Op::For(_))
+            && func.as_const(inst.args[2]).is_some()
+            && loads(inst.regions[0]) >= BATCH
     });
     if let FunctionKind::Kernel(bounds @ LaunchBounds { min_blocks: None, .. }) = &mut func.kind
         && batches
@@ -134,6 +141,6 @@ fn make_room_for_loads(func: &mut Function) {
             || *bounds.max_threads.get_or_insert(MAX_BLOCK_THREADS),
             |block| block.iter().product(),
         );
-        bounds.min_blocks = Some((MAX_BLOCK_THREADS / threads).min(8));
+        bounds.min_blocks = Some((MAX_BLOCK_THREADS / threads).min(16));
     }
 }

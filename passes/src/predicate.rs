@@ -24,13 +24,10 @@ pub fn run(func: &Function) -> Option<Function> {
 
 fn is_small_load(func: &Function, branch: &InstData) -> bool {
     let arms = || branch.regions.iter().copied();
-    let is_harmless =
-        |inst: &InstData| inst.op.effect() == Effect::Pure || matches!(inst.op, Op::Load(_) | Op::Bounds(_));
+    let loads = |inst: &InstData| matches!(inst.op, Op::Load(_)) && global_access(func, inst).is_some();
     branch.op == Op::If
-        && arms().all(|arm| {
-            flow::falls_through(func, arm) && func[arm].insts.iter().all(|&inst| is_harmless(&func[inst]))
-        })
-        && arms().any(|arm| flow::contains(func, arm, |inst| global_access(func, inst).is_some()))
+        && arms().all(|arm| can_guard(func, arm))
+        && arms().any(|arm| flow::contains(func, arm, loads))
         && arms().map(|arm| cost::size(func, arm)).sum::<u64>() <= LARGEST
 }
 
@@ -39,21 +36,28 @@ struct Predicate<'a> {
     chosen: FxHashSet<Inst>,
 }
 
-impl Predicate<'_> {
-    /// Emits an arm under a guard; returns what it yields.
-    fn guarded(&mut self, arm: Region, mask: Value) -> Values {
-        let old = self.r.old;
-        for data in old[arm].insts.iter().map(|&inst| &old[inst]) {
-            let (mut args, types) = (self.r.get_all(&data.args), self.r.types(&data.results));
-            self.r.b.span = data.span;
-            if data.op.is_guarded() {
-                args[0] = self.r.b.binary(Prim::And, mask, args[0]);
-            }
-            let results = self.r.b.emit(data.op.clone(), &args, &types);
-            self.r.bind_all(&data.results, &results);
+/// Whether guards can switch all of a region off.
+pub fn can_guard(func: &Function, region: Region) -> bool {
+    let is_guardable = |inst: &InstData| {
+        inst.op.effect() == Effect::Pure || inst.op.is_guarded() && inst.op.effect() != Effect::Sync
+    };
+    flow::falls_through(func, region) && func[region].insts.iter().all(|&inst| is_guardable(&func[inst]))
+}
+
+/// Emits a region for the threads in which `mask` holds; returns what it yields in those.
+pub fn guarded(r: &mut Rewriter, region: Region, mask: Value) -> Values {
+    let (old, span) = (r.old, r.b.span);
+    for data in old[region].insts.iter().map(|&inst| &old[inst]) {
+        let (mut args, types) = (r.get_all(&data.args), r.types(&data.results));
+        r.b.span = data.span;
+        if data.op.is_guarded() {
+            args[0] = r.b.binary(Prim::And, mask, args[0]);
         }
-        self.r.get_all(old[arm].terminator.args())
+        let results = r.b.emit(data.op.clone(), &args, &types);
+        r.bind_all(&data.results, &results);
     }
+    r.b.span = span;
+    r.get_all(old[region].terminator.args())
 }
 
 impl<'a> Rewrite<'a> for Predicate<'a> {
@@ -68,7 +72,10 @@ impl<'a> Rewrite<'a> for Predicate<'a> {
         let data = &self.r.old[inst];
         let condition = self.r.get(data.args[0]);
         let negated = self.r.b.not(condition);
-        let (yes, no) = (self.guarded(data.regions[0], condition), self.guarded(data.regions[1], negated));
+        let (yes, no) = (
+            guarded(&mut self.r, data.regions[0], condition),
+            guarded(&mut self.r, data.regions[1], negated),
+        );
         let results: Values =
             yes.into_iter().zip(no).map(|(yes, no)| self.r.b.select(condition, yes, no)).collect();
         self.r.bind_all(&data.results, &results);

@@ -4,12 +4,13 @@
 //! of a real warp are as close together as the source's.
 
 use kcc_ir::{
-    Axis, Expr, Function, FunctionKind, HostOp, InstData, Op, Position, Prim, Region, Rewriter, Space,
+    Axis, Expr, Function, FunctionKind, HostOp, InstData, Op, Position, Prim, Region, Rewriter, Space, Value,
 };
 
 use super::jam::{self, Place};
 use super::members;
 use crate::contract::Contract;
+use crate::flow::{self, Root};
 use crate::slope::{Slope, Slopes, global_access};
 
 /// A multiprocessor holds few enough blocks that smaller ones would leave it short of threads.
@@ -30,14 +31,34 @@ pub fn likely_shape(func: &Function, contract: &Contract) -> Option<[u32; 3]> {
             },
             _ => None,
         });
-        let is_used = [Position::ThreadIdx, Position::GlobalId]
-            .iter()
-            .any(|&each| crate::flow::reads(func, each, axis));
-        if is_used { limits.min() } else { Some(1) }
+        let is_used =
+            [Position::ThreadIdx, Position::GlobalId].iter().any(|&each| flow::reads(func, each, axis));
+        if is_used { limits.min().or_else(|| shared_extent(func, axis)) } else { Some(1) }
     };
     let shape = [most(Axis::X)?, most(Axis::Y)?, most(Axis::Z)?];
     (shape.iter().map(|&size| u64::from(size)).product::<u64>() <= kcc_ir::MAX_BLOCK_THREADS.into())
         .then_some(shape)
+}
+
+/// The shortest axis of a shared array that a thread's index runs along. It serves where there are no checks.
+fn shared_extent(func: &Function, axis: Axis) -> Option<u32> {
+    let extent = |inst: &InstData| {
+        let (Op::Element { unit, .. }, Some(Root::Alloc(alloc))) =
+            (&inst.op, flow::root(func, *inst.args.first()?))
+        else {
+            return None;
+        };
+        let is_own = |index: Value| {
+            func.producer(index).is_some_and(|it| it.op == Op::Position(Position::ThreadIdx, axis))
+        };
+        let terms = || inst.args[1..].chunks(2);
+        let stride = func.as_int(terms().find(|term| is_own(term[0]))?[1]).filter(|&stride| stride > 0)?;
+        let whole = func.allocs[alloc].bytes.filter(|_| func.allocs[alloc].space == Space::Shared)?
+            / u64::from(*unit);
+        let outer = terms().filter_map(|term| func.as_int(term[1])).filter(|&other| other > stride).min();
+        u32::try_from(outer.unwrap_or(whole.into()) / stride).ok().filter(|&extent| extent > 0)
+    };
+    func.walk(func.body).filter_map(|inst| extent(&func[inst])).min()
 }
 
 /// `warp` is the warp size, if the source's warps must stay whole.
@@ -57,7 +78,7 @@ pub fn merge(func: &Function, contract: &mut Contract, most: u32, warp: Option<u
 
     let mut b = Rewriter::new(func).b;
     b.func.kind = FunctionKind::Kernel(kcc_ir::LaunchBounds { block: Some(real), ..Default::default() });
-    let mut along = |axis: Axis| -> Vec<[kcc_ir::Value; 4]> {
+    let mut along = |axis: Axis| -> Vec<[Value; 4]> {
         let (at, size) = (axis as usize, b.i64(block[axis as usize].into()));
         let thread = if real[at] > 1 { b.position(Position::ThreadIdx, axis) } else { b.i64(0) };
         let [first, all] = [Position::BlockIdx, Position::GridDim].map(|position| {

@@ -8,6 +8,9 @@ use super::poly::Poly;
 use crate::contract::Limits;
 use crate::flow::size_of;
 
+/// How far a clamp may move a value for the result still to be tied to it.
+const NEAR: i128 = 64;
+
 /// Records the interval of an instruction's integer result, and its polynomial or the facts that bound it.
 pub fn define(facts: &mut Facts, func: &Function, limits: &Limits, inst: &InstData) {
     let result = inst.results[0];
@@ -94,6 +97,11 @@ fn extreme(facts: &mut Facts, is_min: bool, result: Value, operands: [Value; 2])
     }
     // In a clamp such as `max(min(i, n - 1), 0)`, the inner limit still holds if it is past the outer one.
     for (inner, outer) in [(operands[0], operands[1]), (operands[1], operands[0])] {
+        // `max(i - 1, 0)` is at most `i`, where that is not negative.
+        let reach = facts.interval_of(&toward(facts.difference(inner, outer))).hi;
+        if (0..=NEAR).contains(&reach) {
+            facts.bound(result, toward(own.minus(&facts.poly(inner))).offset(reach));
+        }
         for limit in facts.limits_of(inner, is_min) {
             if facts.proves(&toward(facts.poly(outer).minus(&limit))) {
                 facts.bound(result, toward(own.minus(&limit)));

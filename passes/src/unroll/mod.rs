@@ -100,7 +100,7 @@ impl Unroller<'_> {
         let copies = match request {
             Unroll::By(copies) => copies,
             Unroll::Auto if self.which == Which::Inner => {
-                partial::copies(self.r.old, body, range.is_some(), self.depth > 0)
+                partial::copies(self.r.old, body, range.map(|range| range.trips), self.depth > 0)
             }
             _ => 1,
         };

@@ -6,40 +6,39 @@ use kcc_ir::{
 
 use super::Unroller;
 use super::trips::Range;
-use crate::{cost, flow};
+use crate::{cost, flow, predicate};
 
 /// The largest step, times the copies, that the unrolled loops take. Others run one iteration at a time.
 const LONGEST_STRIDE: i64 = 1 << 29;
 
 /// How many copies of a loop's body pay. One inside another loop is often short, as a filter's row is.
-pub fn copies(func: &Function, body: Region, is_constant: bool, is_nested: bool) -> u32 {
+pub fn copies(func: &Function, body: Region, trips: Option<u64>, is_nested: bool) -> u32 {
     let straight =
         !flow::contains(func, body, |inst| flow::is_loop(&inst.op) || inst.op.effect() == Effect::Sync);
-    let loads = || func.walk(body).map(|inst| &func[inst]).filter(|inst| matches!(inst.op, Op::Load(_)));
-    let global = loads().filter(|load| func.ty(load.args[1]).space() == Some(Space::Global));
+    let global = loads(func, body).filter(|load| func.ty(load.args[1]).space() == Some(Space::Global));
     let bytes: u32 = global.flat_map(|load| &load.results).map(|&value| func.ty(value).size()).sum();
     if !straight || flow::escapes(func, body) {
         return 1;
     }
     // Each thread needs some 64 bytes in flight to keep memory busy. A constant count needs no remainder's code.
-    let (wanted, room) = match (is_constant, loads().next()) {
-        (true, Some(_)) => (32, 800),
-        (true, None) => (8, 400),
-        (false, Some(_)) if is_nested => (4, 320),
-        (false, Some(_)) => ((64 / bytes.max(1)).clamp(8, 16), 560),
-        (false, None) => (4, 100),
+    let (wanted, room) = match (trips, loads(func, body).next()) {
+        (Some(trips), Some(_)) => ((trips / 8).clamp(8, 32) as u32, 800),
+        (Some(_), None) => (8, 400),
+        (None, Some(_)) if is_nested => (4, 320),
+        (None, Some(_)) => ((64 / bytes.max(1)).clamp(8, 16), 560),
+        (None, None) => (4, 100),
     };
     1 << (room / cost::size(func, body).max(1)).clamp(1, wanted.into()).ilog2()
 }
 
 impl Unroller<'_> {
-    /// With `by_halves`, the remainder is worked off in halves and not one iteration at a time.
+    /// With `is_auto`, the remainder is worked off in batches and not one iteration at a time.
     pub(super) fn partly(
         &mut self,
         inst: &InstData,
         args: &[Value],
         copies: u32,
-        by_halves: bool,
+        is_auto: bool,
     ) -> Option<Values> {
         let (old, body) = (self.r.old, inst.regions[0]);
         let fits =
@@ -47,11 +46,11 @@ impl Unroller<'_> {
         match Range::of(&self.r.b.func, args) {
             Some(range) if fits(range.index(range.trips)) && fits(range.step * i128::from(copies)) => self
                 .afford(body, 2 * u64::from(copies))
-                .then(|| self.constant(inst, args, range, copies, by_halves)),
+                .then(|| self.constant(inst, args, range, copies, is_auto)),
             // Threads with different counts would meet at different copies of a barrier.
             _ if flow::synchronises(old, body) => None,
-            _ if self.r.b.func.as_int(args[2]).is_some_and(|step| step < 0) && by_halves => None,
-            _ => self.afford(body, 2 * u64::from(copies)).then(|| self.staged(inst, args, copies, by_halves)),
+            _ if self.r.b.func.as_int(args[2]).is_some_and(|step| step < 0) && is_auto => None,
+            _ => self.afford(body, 2 * u64::from(copies)).then(|| self.staged(inst, args, copies, is_auto)),
         }
     }
 
@@ -70,7 +69,7 @@ impl Unroller<'_> {
         self.straight(inst.regions[0], range.from(whole), state[1..].into())
     }
 
-    fn staged(&mut self, inst: &InstData, args: &[Value], copies: u32, by_halves: bool) -> Values {
+    fn staged(&mut self, inst: &InstData, args: &[Value], copies: u32, is_auto: bool) -> Values {
         let (stop, step) = (args[1], args[2]);
         let first: Values = [&args[..1], &args[3..]].concat().into();
         let safe = self.cannot_wrap(stop, step, copies);
@@ -79,8 +78,20 @@ impl Unroller<'_> {
         let outer = self.r.b.switch_to(stages);
         let limit = self.limit(stop, step, copies);
         let mut state = self.repeat(inst, [args[0], limit, step], copies, Unroll::By(1), &args[3..]);
-        for count in (0..copies.ilog2()).rev().filter(|_| by_halves).map(|power| 1 << power) {
-            state = self.at_most_once(inst, stop, step, count, &state);
+        let (old, body) = (self.r.old, inst.regions[0]);
+        if is_auto && copies >= 4 && predicate::can_guard(old, body) && loads(old, body).next().is_some() {
+            state = self.remainder(body, stop, step, copies, &state);
+        } else if is_auto {
+            for count in (0..copies.ilog2()).rev().map(|power| 1 << power) {
+                state = self.when_enough(
+                    stop,
+                    step,
+                    count,
+                    &state,
+                    |this| this.several(body, step, count, &state),
+                    |_| state.clone(),
+                );
+            }
         }
         self.r.b.terminate(Terminator::Yield(state));
 
@@ -89,11 +100,11 @@ impl Unroller<'_> {
         };
         let otherwise = self.r.b.new_region();
         self.r.b.switch_to(otherwise);
-        let state = if by_halves { singly(self, first) } else { first };
+        let state = if is_auto { singly(self, first) } else { first };
         self.r.b.terminate(Terminator::Yield(state));
         self.r.b.switch_to(outer);
         let state = self.r.b.branch(safe, stages, otherwise);
-        let state = if by_halves { state } else { singly(self, state) };
+        let state = if is_auto { state } else { singly(self, state) };
         state[1..].into()
     }
 
@@ -167,21 +178,62 @@ impl Unroller<'_> {
         self.r.b.func[new].results.clone()
     }
 
-    fn at_most_once(
+    /// The state after one of two pieces of code, by whether `count` iterations remain.
+    fn when_enough(
         &mut self,
-        inst: &InstData,
         stop: Value,
         step: Value,
         count: u32,
         state: &[Value],
+        enough: impl FnOnce(&mut Self) -> Values,
+        otherwise: impl FnOnce(&mut Self) -> Values,
     ) -> Values {
         let limit = self.limit(stop, step, count);
         let remain = self.r.b.binary(Prim::Lt, state[0], limit);
-        let (taken, skipped) = (self.r.b.new_region(), self.r.b.yielding(state));
-        let outer = self.r.b.switch_to(taken);
-        let next = self.several(inst.regions[0], step, count, state);
-        self.r.b.terminate(Terminator::Yield(next));
-        self.r.b.switch_to(outer);
-        self.r.b.branch(remain, taken, skipped)
+        let (yes, no) = (self.arm(enough), self.arm(otherwise));
+        self.r.b.branch(remain, yes, no)
     }
+
+    fn arm(&mut self, fill: impl FnOnce(&mut Self) -> Values) -> Region {
+        let region = self.r.b.new_region();
+        let outer = self.r.b.switch_to(region);
+        let state = fill(self);
+        self.r.b.terminate(Terminator::Yield(state));
+        self.r.b.switch_to(outer);
+        region
+    }
+
+    /// The last iterations as one guarded batch, so that they wait for memory once. A few get a short batch.
+    fn remainder(&mut self, body: Region, stop: Value, step: Value, copies: u32, state: &[Value]) -> Values {
+        let few = copies / 4;
+        let batch = |this: &mut Self, count: u32| {
+            let mut carried: Values = state[1..].into();
+            for at in 0..count {
+                let ahead = this.steps(step, at);
+                let index = this.r.b.binary(Prim::Add, state[0], ahead);
+                let remains = if at == 0 || at <= few && count > few {
+                    this.r.b.bool(true)
+                } else {
+                    this.r.b.binary(Prim::Lt, index, stop)
+                };
+                this.r.bind_all(&this.r.old[body].params, &[&[index], &carried[..]].concat());
+                let next = predicate::guarded(&mut this.r, body, remains);
+                carried = next
+                    .into_iter()
+                    .zip(carried)
+                    .map(|(next, last)| this.r.b.select(remains, next, last))
+                    .collect();
+            }
+            carried.insert(0, stop);
+            carried
+        };
+        let short = |this: &mut Self| {
+            this.when_enough(stop, step, 1, state, |this| batch(this, few), |_| state.into())
+        };
+        self.when_enough(stop, step, few + 1, state, |this| batch(this, copies - 1), short)
+    }
+}
+
+fn loads(func: &Function, body: Region) -> impl Iterator<Item = &InstData> {
+    func.walk(body).map(|inst| &func[inst]).filter(|inst| matches!(inst.op, Op::Load(_)))
 }

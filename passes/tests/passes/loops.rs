@@ -57,12 +57,12 @@ def k(out: i64[:], start: int, stop: int, step: int):
 fn requests_are_followed() {
     let source = |unroll| {
         format!(
-            "@kernel\ndef k(x: f32[:]):\n    for i in range(1, 201, unroll={unroll}):\n        x[i] = x[i - 1] + i\n"
+            "@kernel\ndef k(x: f32[201]):\n    for i in range(1, 201, unroll={unroll}):\n        x[i] = x[i - 1] + i\n"
         )
     };
     for (unroll, loads) in [("True", 200), ("False", 1), ("8", 8), ("3", 5)] {
         let case = Case::with(&source(unroll), &Options { level: 1, ..Options::default() });
-        assert_eq!(case.loads("general", 1) - usize::from(case.checks("general") == 1), loads, "{unroll}");
+        assert_eq!(case.loads("general", 1), loads, "{unroll}");
         assert_eq!(case.run(1, 1, "[201]"), "general");
     }
 }
