@@ -1,6 +1,7 @@
 """Talks to `kcc serve`, a child process, so that LLVM stays out of this one."""
 
 import atexit
+import contextlib
 import functools
 import json
 import os
@@ -75,6 +76,13 @@ class _Server:
 _server = _Server()
 os.register_at_fork(after_in_child=_server.forget)
 atexit.register(_server.stop)
+
+
+def start_early() -> None:
+    """Lets the compiler load while the program opens its device. The first request reports any failure."""
+    if _server.process is None:
+        with _server.lock, contextlib.suppress(Error):
+            _server.start()
 
 
 def ask(request: Json) -> bytes:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypedDict, TypeVar, Unpack, overload
 
 from ._capture import capture, constant_text
-from ._compiler import Json, ask
+from ._compiler import Json, ask, start_early
 from ._definition import Definition
 from ._kernel import Kernel
 from ._names import Subscripted
@@ -91,6 +91,7 @@ def load(
 def define(kind: type[_K], definition: Definition, options: Mapping[str, Any]) -> _K:
     """A kernel whose captured values are read when it is first needed."""
     settings = _checked(options)
+    start_early()
 
     def source() -> Json:
         files = capture(definition)

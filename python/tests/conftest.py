@@ -1,4 +1,6 @@
 import importlib.util
+import os
+import tempfile
 import textwrap
 
 import pytest
@@ -6,11 +8,11 @@ import pytest
 import kcc
 
 
-@pytest.fixture(autouse=True, scope="session")
-def own_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("KCC_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        yield
+def pytest_configure(config):
+    """Before any test is imported, since defining a kernel starts the compiler."""
+    cache = tempfile.TemporaryDirectory()
+    config.add_cleanup(cache.cleanup)
+    os.environ["KCC_CACHE_DIR"] = cache.name
 
 
 @pytest.fixture(params=["cpu", "cuda", "hsa"])
