@@ -67,7 +67,9 @@ impl Sm {
 
     /// The best architecture for a card of this capability (90 for an H100), which may be newer than kcc.
     pub fn for_card(capability: u32) -> Option<Sm> {
-        CHIPS.iter().rfind(|chip| chip.capability <= capability).map(|chip| Sm { chip, suffix: 0 })
+        // `sm_90a` has the faster matrix instructions.
+        let suffix = usize::from(capability == 90);
+        CHIPS.iter().rfind(|chip| chip.capability <= capability).map(|chip| Sm { chip, suffix })
     }
 
     /// 90 for `sm_90` and `sm_90a`.

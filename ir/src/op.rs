@@ -155,7 +155,8 @@ pub enum Op {
     Prim(Prim),
     /// `(value) -> other type`: converts a scalar as [`cast`](crate::cast) does, or a pointer to `Generic`.
     Cast,
-    /// `(value) -> other type`: the same bits as a scalar of the same width.
+    /// `(value) -> other type`: the same bits as a scalar of the same width. A pointer gives its address in its
+    /// own space, as a `U64`; no argument may be written through that.
     Bitcast,
 
     /// `() -> I64`.

@@ -230,6 +230,7 @@ impl Checker<'_> {
             }),
             (Op::Cast, [Ptr(_)], [Ptr(Space::Generic)]) => true,
             (Op::Cast, [from], [to]) => scalar(from) && scalar(to),
+            (Op::Bitcast, [Ptr(_)], [U64]) => true,
             (Op::Bitcast, [from], [to]) => scalar(from) && scalar(to) && from.bits() == to.bits(),
             (Op::Position(..) | Op::LaneId | Op::SharedBytes, [], [I64]) => true,
             (Op::Address(id), [], [Ptr(space)]) => {

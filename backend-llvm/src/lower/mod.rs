@@ -259,6 +259,11 @@ impl<'u, 'a, 'c> Lower<'u, 'a, 'c> {
         let one = match &inst.op {
             Op::Prim(prim) => self.prim(*prim, args),
             Op::Cast => cast::convert(code, self.get(args[0]), func.ty(args[0]), result_type()),
+            Op::Bitcast if func.ty(args[0]).space().is_some() => code.convert(
+                inkwell::values::InstructionOpcode::PtrToInt,
+                self.get(args[0]),
+                code.ty(result_type()),
+            ),
             Op::Bitcast => code.bitcast(self.get(args[0]), code.ty(result_type())),
             Op::Position(position, axis) => threads::position(code, func.bounds().block, *position, *axis),
             Op::LaneId => code.resize(code.target.lane_id(code), 64, false),

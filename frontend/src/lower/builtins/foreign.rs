@@ -11,7 +11,7 @@ use itertools::Itertools;
 use kcc_ir::{Asm, Op, Space, Span, Type, Value};
 use std::sync::Arc;
 
-pub const ALL: &[Builtin] = &[builtin("asm", "template *operands result?", assemble)];
+pub const ALL: &[Builtin] = &[builtin("asm", "template *operands result? update?", assemble)];
 
 impl Lower {
     fn require_gpu(&mut self, what: &str) -> Res {
@@ -70,14 +70,26 @@ fn assemble(lower: &mut Lower, call: &Call) -> Res<Val> {
     lower.require_gpu("`asm`")?;
     let (template, mut args) = (lower.string(&call[0], "the template")?, Vec::new());
     call[1].items().iter().try_for_each(|operand| lower.operands(operand, &mut args))?;
-    let wanted: Vec<Ty> =
-        call.get(2).map_or(&[][..], Val::items).iter().map(|ty| lower.as_type(ty)).try_collect()?;
+    let (shape, mut updated) = (call.get(3).or(call.get(2)), Vec::new());
+    let mut wanted = Vec::new();
+    for item in shape.map_or(&[][..], Val::items) {
+        wanted.push(match (call.get(2), call.get(3)) {
+            (Some(_), Some(_)) => {
+                return lower.refuse(Code::Arguments, "`asm` takes `result` or `update`, not both");
+            }
+            (Some(_), None) => lower.as_type(item)?,
+            _ => {
+                lower.harden(item)?.leaves(&mut updated);
+                lower.type_of(item).unwrap_or(Ty::INT)
+            }
+        });
+    }
     let results = wanted.iter().flat_map(|ty| ty.layout().leaves()).map(|leaf| leaf.1).collect_vec();
 
     let is_amd = lower.world.options.target.starts_with("gfx");
     let outputs = results.iter().map(|&ty| register(ty, is_amd).map(|kind| format!("=&{kind}")));
     let inputs = args.iter().map(|&arg| register(lower.b.ty(arg), is_amd).map(String::from));
-    let Some(constraints) = outputs.chain(inputs).collect::<Option<Vec<_>>>() else {
+    let Some(mut constraints) = outputs.chain(inputs).collect::<Option<Vec<_>>>() else {
         return lower.refuse(
             Code::Type,
             "this target has no register for an 8-bit `asm` operand; convert it to `u32`",
@@ -102,9 +114,12 @@ fn assemble(lower: &mut Lower, call: &Call) -> Res<Val> {
                 .note("the results come first, from `$0`; `$$` is a dollar sign"),
         );
     }
+    // Each of these starts in its result's register.
+    constraints.extend((0..updated.len()).map(|result| result.to_string()));
+    args.extend(updated);
     let asm = Asm { template: template.to_string(), constraints: constraints.join(",") };
     let values = lower.b.emit(Op::Asm(Arc::new(asm)), &args, &results);
     let mut next = in_turn(&values);
     let mut made = wanted.iter().map(|ty| ty.assemble(&mut next)).collect_vec();
-    Ok(if let Val::Tuple(_) = call[2] { Val::tuple(made) } else { made.pop().unwrap_or(Val::None) })
+    Ok(if let Some(Val::Tuple(_)) = shape { Val::tuple(made) } else { made.pop().unwrap_or(Val::None) })
 }

@@ -39,6 +39,11 @@ pub const ALL: &[Builtin] = &[
     builtin("_offset", "array", |lower, call| {
         lower.as_array(&call[0]).map(|array| Val::Scalar(lower.byte_offset(&array)))
     }),
+    builtin("_address", "array", address),
+    builtin("_is_valid", "array", |lower, call| {
+        lower.as_array(&call[0]).map(|array| Val::Scalar(array.guard))
+    }),
+    builtin("_space", "array", space),
     builtin("_same_base", "first second", same_base),
 ];
 
@@ -242,4 +247,15 @@ fn view(lower: &mut Lower, call: &Call) -> Res<Val> {
 fn same_base(lower: &mut Lower, call: &Call) -> Res<Val> {
     let same = lower.as_array(&call[0])?.data == lower.as_array(&call[1])?.data;
     Ok(lower.bool(same))
+}
+
+/// Of the first element, in the array's own space.
+fn address(lower: &mut Lower, call: &Call) -> Res<Val> {
+    let pointer = lower.as_array(&call[0]).map(|array| lower.address(&array, 0))?;
+    Ok(Val::Scalar(lower.b.bitcast(pointer, Type::U64)))
+}
+
+fn space(lower: &mut Lower, call: &Call) -> Res<Val> {
+    let pointer = lower.as_array(&call[0]).map(|array| lower.b.ty(array.data))?;
+    Ok(Val::Str(pointer.name().trim_start_matches("ptr.").into()))
 }
