@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use kcc_ir::{Op, Prim, Type};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::isl::Answer;
 use crate::context::Context;
@@ -14,6 +14,8 @@ const MAX_FACTOR: u64 = 1 << 24;
 const MAX_SIZE: u32 = 300;
 /// Each pair of products that is related multiplies the cases by four.
 const MAX_PRODUCT_PAIRS: usize = 3;
+/// Further divisions are opaque. Each is one more dimension, in which isl's steps grow slow.
+const MAX_DIVISIONS: usize = 10;
 const TRUE: &str = "0 = 0";
 
 /// Which of two iterations an expression is evaluated in.
@@ -42,14 +44,15 @@ pub struct Formula<'a> {
     count: usize,
     parts: Vec<String>,
     products: Vec<Product>,
+    divisions: FxHashSet<(Expr, Side)>,
     /// Whether the set holds no more points than it should.
     pub exact: bool,
 }
 
 impl<'a> Formula<'a> {
     pub fn new(common: &'a dyn Fn(&Expr) -> bool, modest: &'a dyn Fn(&Expr) -> bool) -> Self {
-        let (names, count, parts, products) = Default::default();
-        Formula { common, modest, names, count, parts, products, exact: true }
+        let (names, count, parts, products, divisions) = Default::default();
+        Formula { common, modest, names, count, parts, products, divisions, exact: true }
     }
 
     pub fn add(&mut self, constraint: String) {
@@ -142,10 +145,10 @@ impl<'a> Formula<'a> {
             (_, Some((prim @ (Prim::Min | Prim::Max), [a, b]))) => {
                 format!("{}({}, {})", prim.info().name, self.int(a, side), self.int(b, side))
             }
-            (_, Some((Prim::FloorDiv, [a, b]))) if positive(b) => {
+            (_, Some((Prim::FloorDiv, [a, b]))) if positive(b) && self.admits(expr, side) => {
                 format!("floor(({})/{})", self.int(a, side), self.int(b, side))
             }
-            (_, Some((Prim::Mod, [a, b]))) if positive(b) => {
+            (_, Some((Prim::Mod, [a, b]))) if positive(b) && self.admits(expr, side) => {
                 format!("(({}) mod {})", self.int(a, side), self.int(b, side))
             }
             (_, Some((Prim::And, [a, mask] | [mask, a])))
@@ -157,6 +160,15 @@ impl<'a> Formula<'a> {
             }
             _ => self.opaque(expr, side),
         }
+    }
+
+    /// Whether a division is one of those that are treated exactly.
+    fn admits(&mut self, division: &Expr, side: Side) -> bool {
+        let key = (division.clone(), self.side_of(division, side));
+        if self.divisions.len() < MAX_DIVISIONS {
+            self.divisions.insert(key.clone());
+        }
+        self.divisions.contains(&key)
     }
 
     fn side_of(&self, expr: &Expr, side: Side) -> Side {

@@ -35,7 +35,9 @@ pub fn spread(cx: &mut Context, band: Band, path: &[Frame]) -> Body {
             let starves = band.count().lt(ENOUGH).and(crate::tree::Expr::from(4 * piece).le(length));
             let deep = |cx: &mut Context, mut band: Band| {
                 rows::cut_into_blocks(cx, &mut band, path, piece);
-                plain(cx, band)
+                // Neighbours in one thread share the inner loop's loads.
+                let parts = [(if streams { 1 } else { 4 }, Tag::Ilp), (THREADS / 2, Tag::Thread(X))];
+                finish(vec![band.tile_last(cx, path, Tag::Block(X), &parts)], band)
             };
             either(cx, starves, band, deep, plain)
         }

@@ -15,9 +15,10 @@ use crate::{Scope, Tag};
 /// The most bytes of a block's copy.
 const ROOM: i64 = 16 << 10;
 /// With fewer updates than this, the blocks would be too few.
-const WORTHWHILE: i64 = 1 << 20;
+const WORTHWHILE: i64 = 1 << 21;
 /// How many times a thread goes round, so that a block has far more updates than bins.
-const ROUNDS: i64 = 8;
+const ROUNDS: i64 = 16;
+const BANKS: i64 = 32;
 
 pub struct Histogram {
     array: ArrayId,
@@ -55,25 +56,31 @@ impl Histogram {
         let (whole, span) = (cx[self.array].clone(), band.heads[0].span);
         let copy =
             Array::new(&format!("{}_block", whole.name), Role::Placed(Scope::Shared), whole.element.clone());
-        let copy = cx.add(Array { extents: vec![self.room.into()], ..copy });
-        band.body.rewrite(|node| {
-            Some(node.moved(copy, node.indices().filter(|_| node.array() == self.array)?.to_vec()))
-        });
+        // With room for it, each lane counts in a bank of its own.
+        let banks = if self.room * i64::from(whole.element.size()) * BANKS <= 2 * ROOM { BANKS } else { 1 };
+        let copy = cx.add(Array { extents: vec![self.room.into(), banks.into()], pad: Some(0), ..copy });
 
         let ty = whole.element.leaves()[0].1;
-        let mut each_bin = |make: &dyn Fn(Expr, Expr) -> Body| {
+        let (nothing, total) = (identity(self.op, ty), cx.scalar(ty));
+        let mut each_bin = |make: &dyn Fn(Head, Expr, Expr) -> Body| {
             let head = Head::new(cx.new_var("bin"), 0, &whole.extents[0], span);
-            let [own, all] = [copy, self.array].map(|array| Expr::element(array, ty, vec![head.var.into()]));
-            let mut body = make(own, all);
+            let (bank, bin) = (Head::new(cx.new_var("bank"), 0, banks, span), Expr::from(head.var));
+            let own = Expr::element(copy, ty, vec![bin.clone(), (&bin + bank.var).modulo(banks)]);
+            let mut body = make(bank, own, Expr::element(self.array, ty, vec![bin]));
             let tiling = Tiling::of(cx, &head, &mut body, path, Tag::Serial, &[(THREADS, Tag::Thread(X))]);
             assemble(vec![tiling], Vec::new(), body)
         };
-        let clear = each_bin(&|own, _| vec![Stmt::store(&own, identity(self.op, ty), Mode::Assign, span)]);
-        let merge = each_bin(&|own, all| {
-            Stmt::when(
-                !&is_identity(self.op, &own),
-                vec![Stmt::store(&all, own, Mode::Update(self.op), span)],
-            )
+        let clear =
+            each_bin(&|bank, own, _| wrap([bank], vec![Stmt::store(&own, &nothing, Mode::Assign, span)]));
+        let merge = each_bin(&|bank, own, all| {
+            let add = |to: &Expr, value: &Expr| vec![Stmt::store(to, value, Mode::Update(self.op), span)];
+            let start = vec![Stmt::store(&total, &nothing, Mode::Declare, span)];
+            [
+                start,
+                wrap([bank], add(&total, &own)),
+                Stmt::when(!&is_identity(self.op, &total), add(&all, &total)),
+            ]
+            .concat()
         });
 
         let parts = [
@@ -83,6 +90,11 @@ impl Histogram {
             (lanes, Tag::Vector),
         ];
         let Tiling { outer, parts, guard } = band.tile_last(cx, path, Tag::Block(X), &parts);
+        let bank = Expr::from(parts[2].var).modulo(banks);
+        band.body.rewrite(|node| {
+            let bin = node.indices().filter(|_| node.array() == self.array)?[0].clone();
+            Some(node.moved(copy, [bin, bank.clone()]))
+        });
         let count =
             wrap(parts.into_iter().sorted_by_key(|head| !head.tag.is_thread()), Stmt::when(guard, band.body));
         vec![outer.around([vec![What::Allocate(copy).at(span)], clear, count, merge].concat())]

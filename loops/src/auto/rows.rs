@@ -156,8 +156,9 @@ fn share(cx: &mut Context, nest: Loop, path: &[Frame], threads: i64) -> Stmt {
     let is_light = body.iter().all(crate::map::is_short) && all.len() <= 24;
     // Rows are often not aligned, so a thread takes no more than four bytes of neighbours.
     let lanes = if is_light && threads == THREADS { (lanes(cx, &all, head.var) / 4).max(1) } else { 1 };
-    let rounds = if is_light && threads >= WARP { 4 } else { 1 };
+    let rounds = if is_light { 4 } else { 1 };
     let parts = [(rounds, Tag::Ilp), (threads, Tag::Thread(X)), (lanes, Tag::Vector)];
-    let tiling = Tiling::of(cx, &head, &mut body, path, Tag::Serial, &parts);
+    let mut tiling = Tiling::of(cx, &head, &mut body, path, Tag::Serial, &parts);
+    tiling.outer.unroll = kcc_ir::Unroll::By(1);
     assemble(vec![tiling], Vec::new(), body).remove(0)
 }

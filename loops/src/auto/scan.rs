@@ -16,7 +16,7 @@ use crate::emit::is_on_host;
 use crate::map::{identity, is_short};
 use crate::tree::{Body, Expr, Frame, Head, Loop, Mode, Stmt, Tree, What};
 
-const BLOCKS: i64 = 1024;
+const BLOCKS: i64 = 4096;
 /// The neighbouring iterations that one thread takes.
 const RUN: i64 = 8;
 

@@ -143,10 +143,7 @@ impl Emitter<'_> {
     fn load(&mut self, place: &Expr) -> Value {
         let (guard, zero) = (self.value(place.guard()), self.b.zero(place.ty));
         match self.target(place) {
-            Target::Cell(cell) => {
-                let held = cell.map_or(zero, |cell| self.cells[&cell]);
-                self.b.select(guard, held, zero)
-            }
+            Target::Cell(cell) => cell.map_or(zero, |cell| self.cells[&cell]),
             Target::Memory(pointer, access) => {
                 self.b.emit(Op::Load(access), &[guard, pointer], &[place.ty])[0]
             }

@@ -1,12 +1,17 @@
-//! Gives each nest of fixed length a copy for whole tiles, which tests no edge.
+//! Gives each nest of fixed length a copy for whole tiles, which tests no edge. In the other copy the tests guard
+//! the loads where they can, since loads in different branches do not go out together.
 
 use itertools::Itertools;
+use kcc_ir::{Lowering, Op};
 
 use super::{Launch, needs_every_thread};
 use crate::analysis::{End, bound_of};
 use crate::context::Context;
 use crate::error::Result;
-use crate::tree::{Body, Expr, Kind, Stmt, Tree, What, heads};
+use crate::tree::{Body, Expr, Kind, Mode, Stmt, Tree, What, heads};
+
+/// A larger value is worth a branch.
+const MAX_GUARDED: u32 = 400;
 
 pub fn whole_tiles(cx: &mut Context, launch: Launch) -> Result<()> {
     split(cx, launch.body, launch.block.iter().product::<u32>().into());
@@ -34,11 +39,65 @@ fn split(cx: &Context, body: &mut Body, threads: i64) {
             continue;
         }
         let mut whole = vec![stmt.clone()];
+        let is_guarded = !is_fill && stmt.bodies_mut().into_iter().all(|inner| guard_loads(cx, inner));
+        // Where data decides, a warp would often run both copies.
+        if is_guarded && edges.iter().any(|edge| edge.1.loads) {
+            continue;
+        }
         whole.rewrite(|node| edges.iter().any(|edge| edge.0 == *node).then(|| true.into()));
         descend(&mut whole[0]);
         let condition = Expr::all(edges.into_iter().map(|edge| edge.1).unique());
         *stmt = What::If { condition, yes: whole, no: vec![stmt.clone()] }.at(stmt.span);
     }
+}
+
+/// Turns the edge tests around cheap statements that load arguments into guards. True if no test is left.
+fn guard_loads(cx: &Context, body: &mut Body) -> bool {
+    let mut all = true;
+    for mut stmt in std::mem::take(body) {
+        stmt.bodies_mut().into_iter().for_each(|inner| all &= guard_loads(cx, inner));
+        let is_edge = |condition: &Expr| {
+            !cx.is_costly(condition) && condition.nodes().any(|node| node.kind == Kind::Fits)
+        };
+        match stmt.as_guard().filter(|guard| is_edge(guard.0)) {
+            Some((condition, guarded))
+                if guarded.iter().all(is_cheap)
+                    && guarded.read().iter().any(|&array| cx[array].is_param()) =>
+            {
+                body.extend(guarded.iter().map(|stmt| under(cx, stmt.clone(), condition)));
+            }
+            edge => {
+                all &= edge.is_none();
+                body.push(stmt);
+            }
+        }
+    }
+    all
+}
+
+fn is_cheap(stmt: &Stmt) -> bool {
+    let is_call =
+        |node: &Expr| node.as_prim().is_some_and(|(prim, _)| prim.info().lowering == Lowering::Library);
+    matches!(&stmt.what, What::Store { value, .. } if value.size < MAX_GUARDED && !value.nodes().any(is_call))
+}
+
+/// A store that does nothing unless the condition holds.
+fn under(cx: &Context, mut stmt: Stmt, condition: &Expr) -> Stmt {
+    let guarded = |node: &Expr| {
+        let args = std::iter::once(condition.and(node.guard())).chain(node.args[1..].iter().cloned());
+        Expr::node(node.kind.clone(), args.collect(), node.ty)
+    };
+    let is_access = |node: &Expr| {
+        matches!(node.kind, Kind::Op(Op::Bounds(_)))
+            || node.place_of().is_some_and(|array| !cx[array].is_variable())
+    };
+    stmt.map_operands(|operand| operand.rewrite(|node| is_access(node).then(|| guarded(node))));
+    if let What::Store { place, mode, .. } = &mut stmt.what
+        && *mode != Mode::Declare
+    {
+        *place = guarded(place);
+    }
+    stmt
 }
 
 /// The edge tests that change in a nest, each with the condition on which it holds throughout.

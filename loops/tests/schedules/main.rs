@@ -5,6 +5,7 @@
 mod nests;
 mod patterns;
 mod random;
+mod steps;
 
 use kcc::driver::{Arg, Device, Shape};
 use kcc::{Compiler, Error, Options, Target};

@@ -75,7 +75,7 @@ fn histogram() {
     let body = "
     for i in range(n):
         bins[x[i]] += 1";
-    check("x: i64[n], bins: i64[:]", body, &["bins_block"], &[&[&[(1 << 20) + 5], &[9]], &[&[100], &[9]]]);
+    check("x: i64[n], bins: i64[9]", body, &["bins_block"], &[&[&[(1 << 21) + 5], &[9]], &[&[100], &[9]]]);
 }
 
 #[test]
