@@ -1,12 +1,13 @@
 //! Runs one kernel both ways, on several inputs.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use fastrand::Rng;
 use itertools::Itertools;
 use kcc::driver::{self, Arg, Device, Program, Shape};
 use kcc::ir::{Const, FpMode, Module};
-use kcc::{Compiled, Compiler, Error, Jit, Options, Target};
+use kcc::{Compiled, Compiler, Error, Options, Target};
 use kcc_interp::Kind;
 
 use super::generate::{Frame, Kernel};
@@ -26,10 +27,10 @@ pub struct Subject<'a> {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     /// With the entry point that ran.
-    SameResult(String),
+    SameResult(&'static str),
     BothFault,
-    /// The arguments overlap so that the kernel has no meaning.
-    Racy,
+    /// The arguments overlap so that threads race, or an unchecked kernel would fault.
+    Meaningless,
 }
 
 pub struct Failure {
@@ -57,46 +58,63 @@ impl Subject<'_> {
         let interpreter = cpu(self.device.info().warp_size);
         let plain = compile(kernel, &interpreter, &options).map_err(failure("invalid"))?;
         let signature = plain.module().kernels[0].signature.clone();
-        let plain = Jit::new(plain, &interpreter).map_err(failure("invalid"))?;
+        let plain = plain.load(&interpreter).map_err(failure("invalid"))?;
 
         // Unoptimised code is worth a look only where a back end makes it.
         let least = u8::from(self.device.info().id == driver::DeviceId::Cpu);
         options.passes.level = random.u8(least..12).min(3);
         (options.passes.block, options.passes.merge_from, options.in_order) = (fixed, 0, false);
-        let tested = compile(kernel, self.device, &options).and_then(|tested| Jit::new(tested, self.device));
+        options.unchecked = random.u32(..8) == 0;
+        let tested = compile(kernel, self.device, &options).and_then(|tested| self.load(&tested));
         let tested = tested.map_err(failure("optimiser"))?;
 
-        let launch = |_| {
+        let compare = |_| {
             let block = fixed.unwrap_or_else(|| inputs::block(kernel.frame, &mut random));
             let inputs = Inputs::new(&signature, kernel.frame, block, &mut random);
             let wanted =
                 inputs.run(&interpreter, |args| launch(&plain, &interpreter, inputs.shape, args).map(drop));
-            let mut entry = String::new();
+            if options.unchecked && wanted.is_err() {
+                return Ok(Verdict::Meaningless);
+            }
+            let mut entry = "";
             let got = || {
+                let _turn = take_turn(self.device);
                 inputs.run(self.device, |args| {
-                    self.launch(&tested, inputs.shape, args).map(|used| entry = used)
+                    launch(&tested, self.device, inputs.shape, args).map(|used| entry = used)
                 })
             };
             match judge(wanted, got) {
                 Ok(Verdict::SameResult(_)) => Ok(Verdict::SameResult(entry)),
                 Ok(verdict) => Ok(verdict),
                 Err((kind, what)) => {
-                    let passes = options.passes;
-                    Err(Failure { kind, message: format!("`{entry}` {what}\n{passes:?}\n{inputs}") })
+                    let Options { passes, unchecked, .. } = options;
+                    let message = format!("`{entry}` {what}\n{passes:?}, unchecked: {unchecked}\n{inputs}");
+                    Err(Failure { kind, message })
                 }
             }
         };
-        (0..LAUNCHES).map(launch).collect()
+        (0..LAUNCHES).map(compare).collect()
     }
 
-    fn launch(&self, tested: &Jit, shape: Shape, args: &[Arg]) -> kcc::Result<String> {
-        let Some(tamper) = self.tamper else { return launch(tested, self.device, shape, args) };
-        let mut module = Module::clone(tested.compiled().module());
-        tamper(&mut module);
-        let kernel = Program::interpret(self.device, module)?.kernel("generated")?;
-        kernel.launch(&self.device.default_stream(), shape, args)?;
-        Ok(String::new())
+    fn load(&self, compiled: &Compiled) -> kcc::Result<Program> {
+        if let Some(tamper) = self.tamper {
+            let mut module = Module::clone(compiled.module());
+            tamper(&mut module);
+            return Ok(Program::interpret(self.device, module)?);
+        }
+        // Unlike the driver's own assembler, `ptxas` runs on every core at once.
+        if let Target::Nvidia(_) = Target::of(self.device.info())? {
+            let cubin = compiled.cubin(&compiled.assembly()?)?;
+            return Ok(Program::load(self.device, compiled.manifest(), &cubin)?);
+        }
+        compiled.load(self.device)
     }
+}
+
+/// A GPU reports a fault to whoever synchronises next, so a campaign's threads take turns on it.
+fn take_turn(device: &Device) -> Option<MutexGuard<'static, ()>> {
+    static GPU: Mutex<()> = Mutex::new(());
+    (device.info().id != driver::DeviceId::Cpu).then(|| GPU.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 fn compile(kernel: &Kernel, device: &Device, options: &Options) -> kcc::Result<Compiled> {
@@ -106,12 +124,12 @@ fn compile(kernel: &Kernel, device: &Device, options: &Options) -> kcc::Result<C
 }
 
 /// Returns the kind of entry point that the plan chose.
-fn launch(program: &Jit, device: &Device, shape: Shape, args: &[Arg]) -> kcc::Result<String> {
-    let kernel = program.prepare("generated", shape, args)?;
+fn launch(program: &Program, device: &Device, shape: Shape, args: &[Arg]) -> kcc::Result<&'static str> {
+    let kernel = program.kernel("generated")?;
     kernel.launch(&device.default_stream(), shape, args)?;
     let entries = kernel.entries(shape, args)?;
     let kind = ["merged", "dense"].into_iter().find(|kind| entries.iter().any(|entry| entry.ends_with(kind)));
-    Ok(kind.unwrap_or("general").into())
+    Ok(kind.unwrap_or("general"))
 }
 
 /// Whether an error is a fault that a GPU reports too, or a race.
@@ -129,7 +147,7 @@ fn judge(wanted: Results, got: impl FnOnce() -> Results) -> Result<Verdict, (&'s
     let wanted = match wanted {
         Ok(wanted) => wanted,
         Err(error) if is_kind(&error, |kind| kind == Kind::Race) || is_overlap(&error) => {
-            return Ok(Verdict::Racy);
+            return Ok(Verdict::Meaningless);
         }
         Err(error) if is_kind(&error, |kind| matches!(kind, Kind::Fault { .. })) => {
             // The fault may hide a race, which another order of threads meets first.
@@ -137,7 +155,7 @@ fn judge(wanted: Results, got: impl FnOnce() -> Results) -> Result<Verdict, (&'s
                 Err(other) if is_kind(&other, |kind| matches!(kind, Kind::Fault { .. } | Kind::Race)) => {
                     Ok(Verdict::BothFault)
                 }
-                Err(other) if is_overlap(&other) => Ok(Verdict::Racy),
+                Err(other) if is_overlap(&other) => Ok(Verdict::Meaningless),
                 Err(other) => Err(("error", format!("fails in its own way: {other}"))),
                 Ok(_) => Err(("missed fault", format!("misses a fault: {error}"))),
             };
@@ -145,7 +163,7 @@ fn judge(wanted: Results, got: impl FnOnce() -> Results) -> Result<Verdict, (&'s
         Err(error) => return Err(("reference", format!("has no reference: {error}"))),
     };
     let got = match got() {
-        Err(error) if is_overlap(&error) => return Ok(Verdict::Racy),
+        Err(error) if is_overlap(&error) => return Ok(Verdict::Meaningless),
         got => got.map_err(|error| ("error", format!("fails: {error}")))?,
     };
     for (buffer, (got, wanted)) in got.iter().zip(&wanted).enumerate() {
@@ -154,5 +172,5 @@ fn judge(wanted: Results, got: impl FnOnce() -> Results) -> Result<Verdict, (&'s
             return Err(("result", format!("leaves {got}, not {wanted}, as value {at} of buffer {buffer}")));
         }
     }
-    Ok(Verdict::SameResult(String::new()))
+    Ok(Verdict::SameResult(""))
 }

@@ -53,6 +53,7 @@ impl Generator {
     pub fn integer(&mut self, depth: u32) -> String {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf(Kind::Integer) };
         let (a, b, ty) = (self.integer(depth), self.operand(Kind::Integer, depth), self.pick(INTEGERS));
+        let coin = self.one_in(2);
         match self.random.u32(..24) {
             0..7 => format!("({a} {} {b})", self.pick(&["+", "+", "-", "-", "*", "*"])),
             7..9 => format!("({a} {} {b})", self.pick(&["&", "|", "^"])),
@@ -61,6 +62,7 @@ impl Generator {
                 self.pick(&["<<", ">>"]),
                 self.pick(&["1", "2", "5", "31", "32", "40"])
             ),
+            10 if coin => format!("({ty}({a}) {} {})", self.pick(&["<<", ">>"]), self.integer(depth)),
             10 => format!("({ty}({a}) {} ({} - 3))", self.pick(&["<<", ">>"]), self.position(0)),
             11 | 12 => format!(
                 "({a} {} {})",

@@ -14,7 +14,16 @@ impl Generator {
         self.arrays = vec![("a", a.0), ("b", b.0), ("g", g.0), ("wide", wide.0)];
         let [p, q, lane, sums] =
             [INTEGERS, FLOATS, &["f32", "i32", "u8"], INTEGERS].map(|types| self.pick(types));
-        line!(self, "@{}", if self.frame == Frame::Loops { "loops" } else { "kernel" });
+        let is_told = self.one_in(5);
+        match self.frame {
+            Frame::Loops => line!(self, "@loops"),
+            _ if !is_told => line!(self, "@kernel"),
+            _ => line!(
+                self,
+                "@kernel(merge=({}))",
+                self.pick(&["1", "2", "3", "8", "2, 2", "4, 2", "1, 3, 2"])
+            ),
+        }
         line!(self, "def generated(n: int, m: i32, s: int, p: {p}, q: {q}, a: {}, b: {},", a.1, b.1);
         line!(self, "              g: {}, wide: {}, pairs: Pair[:], quads: vec[{lane}, 4][:],", g.1, wide.1);
         line!(self, "              out: {}, spread: {}, table: {},", out.1, spread.1, table.1);

@@ -52,8 +52,10 @@ fn scalar(ty: Type, random: &mut Rng) -> Const {
             if is_edge { edges[random.usize(..edges.len())] } else { small as f64 / 4.0 },
         );
     }
-    let edges = [ty.range().0 as i64, ty.range().1 as i64, random.i64(..)];
-    Const::int(ty, if is_edge { edges[random.usize(..3)] } else { small })
+    let power = [1, -1][random.usize(..2)] << [15, 16, 30, 31, 32, 62][random.usize(..6)];
+    let edges =
+        [ty.range().0 as i64, ty.range().1 as i64, random.i64(..), power + small / 4, random.i32(..).into()];
+    Const::int(ty, if is_edge { edges[random.usize(..edges.len())] } else { small })
 }
 
 impl Inputs {
@@ -96,6 +98,8 @@ impl Inputs {
             let input = match &param.kind {
                 ParamKind::Value(ValueType::Scalar(ty)) => Input::Scalar(match &*param.name {
                     "n" | "m" => Const::int(*ty, extents[0] as i64),
+                    // As large as a variant may take an index to be.
+                    "s" if random.u32(..4) == 0 => Const::int(*ty, random.i64(-(1 << 31)..1 << 31)),
                     _ => scalar(*ty, random),
                 }),
                 ParamKind::Array(array) => {

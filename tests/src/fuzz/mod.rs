@@ -12,13 +12,14 @@ mod reduce;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::time::Instant;
 
 use clap::Parser;
-use kcc::driver::Device;
+use kcc::driver::{Device, DeviceId};
 use libtest_mimic::Trial;
 
-use crate::devices::Setup;
+use crate::devices::{Setup, cpu};
 use crate::{Checked, ensure};
 use compare::{Subject, Verdict};
 use generate::generate;
@@ -31,6 +32,8 @@ pub struct Campaign {
     seeds: Range<u64>,
     #[arg(long, default_value = "cpu")]
     device: String,
+    #[arg(long, default_value_t = 1)]
+    threads: usize,
     /// Stops after this many failures.
     #[arg(long, default_value_t = 5)]
     failures: usize,
@@ -47,32 +50,54 @@ fn seeds(text: &str) -> Result<Range<u64>, Box<dyn std::error::Error + Send + Sy
     Ok(first.parse()?..end.parse()?)
 }
 
+#[derive(Default)]
+struct Tally {
+    kernels: usize,
+    failures: usize,
+    launches: BTreeMap<Verdict, usize>,
+}
+
 impl Campaign {
     pub fn run(&self) -> ExitCode {
         let device = Device::open(&self.device).unwrap_or_else(|error| panic!("{error}"));
-        let (mut tally, mut failures, mut kernels) = (BTreeMap::new(), 0, 0);
-        let start = Instant::now();
-        let has_time = |_: &u64| self.seconds.is_none_or(|seconds| start.elapsed().as_secs() < seconds);
-        for seed in self.seeds.clone().take_while(has_time) {
-            if self.show {
-                println!("# seed {seed}\n{}", generate(seed).source);
+        let (start, seeds, tally) =
+            (Instant::now(), Mutex::new(self.seeds.clone()), Mutex::<Tally>::default());
+        let next = || {
+            let is_late = self.seconds.is_some_and(|seconds| start.elapsed().as_secs() >= seconds);
+            let goes_on = !is_late && tally.lock().unwrap().failures < self.failures;
+            seeds.lock().unwrap().next().filter(|_| goes_on)
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..self.threads {
+                scope.spawn(|| {
+                    while let Some(seed) = next() {
+                        let own = (device.info().id == DeviceId::Cpu).then(|| cpu(32 << (seed % 2)));
+                        self.try_seed(seed, own.as_ref().unwrap_or(&device), &tally);
+                    }
+                });
             }
-            kernels += 1;
-            match check(seed, &Subject { device: &device, tamper: None }) {
-                Ok(verdicts) => {
-                    verdicts.into_iter().for_each(|verdict| *tally.entry(verdict).or_insert(0) += 1)
-                }
-                Err(failure) => {
-                    println!("{}\n", failure.message().unwrap_or_default());
-                    failures += 1;
-                }
+        });
+        let Tally { kernels, failures, launches } = tally.into_inner().unwrap();
+        println!("{kernels} kernels on {}: {failures} failed; launches: {launches:?}", self.device);
+        if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
+
+    fn try_seed(&self, seed: u64, device: &Device, tally: &Mutex<Tally>) {
+        if self.show {
+            println!("# seed {seed}\n{}", generate(seed).source);
+        }
+        let checked = check(seed, &Subject { device, tamper: None });
+        let mut tally = tally.lock().unwrap();
+        tally.kernels += 1;
+        match checked {
+            Ok(verdicts) => {
+                verdicts.into_iter().for_each(|each| *tally.launches.entry(each).or_default() += 1)
             }
-            if failures >= self.failures {
-                break;
+            Err(failure) => {
+                println!("{}\n", failure.message().unwrap_or_default());
+                tally.failures += 1;
             }
         }
-        println!("{kernels} kernels on {}: {failures} failed; launches: {tally:?}", self.device);
-        if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
     }
 }
 
