@@ -92,6 +92,13 @@ def long_and_negative_shifts_shift_everything_out(x: i32, count: i32, out: i64[:
     out[0], out[1], out[2], out[3] = x << count, x >> count, x << -count, x >> -count
 
 
+#> run: x=5 count=0x100000001 out=zeros:u64[2]
+#> out: 0 0
+@kernel
+def a_shift_looks_at_all_of_a_wide_count(x: u64, count: u64, out: u64[:]):
+    out[0], out[1] = x << count, x >> count
+
+
 #> run: x=1e20 gap=nan out=zeros:i64[4]
 #> out: 2147483647 -128 0 0
 @kernel

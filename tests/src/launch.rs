@@ -20,6 +20,9 @@ pub struct Launch {
     block: Vec<i64>,
     #[arg(long, default_value_t)]
     shared: u64,
+    /// As much dynamic shared memory as the device has.
+    #[arg(long)]
+    all_shared: bool,
     #[arg(short = 'D', value_parser = assignment)]
     defines: Vec<(String, String)>,
     #[arg(value_parser = assignment)]
@@ -50,7 +53,8 @@ impl Launch {
         let jit = Jit::new(compiled, device)?;
 
         let extents = |given: &[i64]| [0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1));
-        let shape = Shape::new(extents(&self.grid), extents(&self.block)).shared(self.shared);
+        let shared = if self.all_shared { device.info().max_shared_bytes } else { self.shared };
+        let shape = Shape::new(extents(&self.grid), extents(&self.block)).shared(shared);
         let resident = arguments.upload(&jit.kernel(&symbol)?, device)?;
         let loaded = jit.prepare(&symbol, shape, &resident.args())?;
         let (sender, output) = mpsc::channel();
