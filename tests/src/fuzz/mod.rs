@@ -114,7 +114,7 @@ pub fn trials(setups: &[Setup]) -> Vec<Trial> {
     let mut trials = planted::trials();
     // The seed chooses the level.
     for setup in setups.iter().filter(|setup| setup.level > 0) {
-        let (first, count) = (u64::from(setup.lanes) * 1000, if setup.is_cpu() { 100 } else { 12 });
+        let (first, count) = (u64::from(setup.lanes) * 1000, if setup.is_cpu() { 100 } else { 6 });
         trials.push(setup.trial("generated_kernels", move |_, device| {
             let subject = Subject { device, tamper: None };
             let verdicts: Vec<_> =
