@@ -1,6 +1,7 @@
 """NumPy's scalar types, constants and functions of scalars."""
 
 import kcc
+import operator as _operator
 from kcc import abs, all, any, bool, bool_, cbrt, ceil, complex64, complex128, copysign, cos, cosh, degrees, divmod, exp
 from kcc import exp2, expm1, fabs, float16, float32, float64, floor, fmax, fmin, fmod, frexp, gcd, hypot, inf, int8, int16
 from kcc import int32, int64, intp, isfinite, isinf, isnan, lcm, ldexp, log, log1p, log2, log10, max, min, modf, nan
@@ -19,6 +20,12 @@ rad2deg = degrees
 maximum = max
 minimum = min
 power = pow
+add, subtract, multiply, negative = _operator.add, _operator.sub, _operator.mul, _operator.neg
+divide = true_divide = _operator.truediv
+floor_divide, left_shift, right_shift = _operator.floordiv, _operator.lshift, _operator.rshift
+bitwise_and, bitwise_or, bitwise_xor, invert = _operator.and_, _operator.or_, _operator.xor, _operator.invert
+equal, less, greater = _operator.eq, _operator.lt, _operator.gt
+not_equal, less_equal, greater_equal = _operator.ne, _operator.le, _operator.ge
 newaxis = None
 euler_gamma = 0.5772156649015329
 
@@ -64,6 +71,10 @@ def array(values, dtype=None):
     if dtype is not None:
         return constant(_named(dtype), values)
     return constant(c128 if _any_is("complex", values) else f64 if _any_is("float", values) else type(_first_number(values)), values)
+
+
+def arange(*bounds, dtype=i64):
+    return array(tuple(range(*bounds)), dtype)
 
 
 _named = dtype

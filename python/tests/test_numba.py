@@ -288,15 +288,22 @@ def test_a_redirected_file_both_runs_and_builds(write, run_file):
     path = write(
         "program.py",
         """
+        import enum
+        import numpy as np
         from kcc.compat import cuda, float32
         from kcc.compat.cuda.libdevice import fast_expf
 
+        class Scale(enum.IntEnum):
+            DOUBLE = 2
+
+        STEPS = np.arange(1, 3, dtype=np.int32)
+
         @cuda.jit("void(f8[:])")
         def fill(out):
-            out[cuda.grid(1)] = float32(0.1) * fast_expf(0)
+            out[cuda.grid(1)] = np.multiply(float32(0.1) * fast_expf(0), Scale.DOUBLE) + STEPS[1]
         """,
     )
     for module in (run_file(path), kcc.load(path)):
         out = np.zeros(1)
         module.fill[1, 1](out)
-        assert out[0] == np.float32(0.1)
+        assert out[0] == float(np.float32(0.1)) * 2 + 2

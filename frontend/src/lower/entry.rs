@@ -84,18 +84,21 @@ impl Lower {
     fn inner_scopes(&mut self) -> Vec<ScopeId> {
         let (mut all, mut next) = (vec![self.main], 0);
         while let Some(&outer) = all.get(next).filter(|_| self.is_python(self.main)) {
-            let scopes = &mut self.world.modules.scopes;
-            for item in scopes[outer].items.clone() {
+            for item in self.world.modules.scopes[outer].items.clone() {
                 if matches!(item.sketch(), Sketch::Def(_) | Sketch::Class(_)) {
-                    let inner =
-                        item.inner.get().unwrap_or_else(|| scopes.push(scopes[outer].inside(outer, &item)));
-                    item.inner.set(Some(inner));
-                    all.push(inner);
+                    all.push(self.scope_inside(outer, &item));
                 }
             }
             next += 1;
         }
         all.split_off(1)
+    }
+
+    pub fn scope_inside(&mut self, outer: ScopeId, item: &Item) -> ScopeId {
+        let scopes = &mut self.world.modules.scopes;
+        let inner = item.inner.get().unwrap_or_else(|| scopes.push(scopes[outer].inside(outer, item)));
+        item.inner.set(Some(inner));
+        inner
     }
 
     pub fn entry(&mut self, name: &str) -> Res<Entry> {

@@ -57,6 +57,8 @@ impl Lower {
     fn check_constant(&mut self, start: usize) -> Res {
         let (func, is_library) = (&self.b.func, self.in_library());
         let is_constant = |op: &Op| match op {
+            // Numba's `laneid` is a value, which a Python file may import.
+            Op::LaneId if self.is_python(self.env.scope) => true,
             Op::Position(..) | Op::LaneId | Op::SharedBytes => is_library,
             Op::Address(alloc) => func.allocs[*alloc].space == Space::Constant,
             _ => op.effect() <= Effect::Read || matches!(op, Op::Variable(_)),
@@ -128,6 +130,14 @@ impl Lower {
                     (Some(val), _) => Ok(val),
                     (None, _) => self.host_value(name, item.span()),
                 }
+            }
+            // Any Python class but a struct is a namespace, as of an enum's members.
+            Binding::Item(item)
+                if self.is_python(scope)
+                    && matches!(item.sketch(), Sketch::Class(_))
+                    && item.outline.decorators(&item.piece).is_empty() =>
+            {
+                Ok(Val::Module(self.scope_inside(scope, &item)))
             }
             Binding::Item(item) => self.item_value(&item, name),
         }

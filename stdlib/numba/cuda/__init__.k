@@ -5,8 +5,8 @@ from kcc import all_sync, any_sync, blockDim, blockIdx, brev, cbrt, clz, ffs, fm
 from kcc import shfl_down_sync, shfl_sync, shfl_up_sync, shfl_xor_sync, syncthreads, syncthreads_and, syncthreads_count
 from kcc import syncthreads_or, syncwarp, threadfence, threadfence_block, threadfence_system, threadIdx, warpsize
 
-from .. import literal_unroll, types
-from ..types import *
+from numba import literal_unroll, types
+from numba.types import *
 from . import atomic, cg, const, fp16, libdevice, local, random, shared
 from .vectors import *
 

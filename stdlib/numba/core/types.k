@@ -1,0 +1,3 @@
+"""`numba.types`, by its longer name."""
+
+from numba.types import *
