@@ -17,10 +17,11 @@ run: build
 	$(KCC) run examples/saxpy.k --grid 4 --block 256 a=2 'x=arange:f32[1000]' 'y=ones:f32[1000]'
 
 test: setup-tests
+	cargo build --workspace --all-targets --locked
 	cargo test --workspace --locked --no-fail-fast
-	cargo build --workspace --bins --locked
 	pytest --quiet tests/cpython
 	pytest --quiet tests/embedding
+	scripts/test-python --quiet
 	scripts/test-emulated
 
 lint: setup-tests
@@ -28,6 +29,7 @@ lint: setup-tests
 
 dist: build
 	scripts/dist $(KCC) target/dist
+	scripts/wheel $(KCC) target/dist --release
 
 setup:
 	@scripts/setup

@@ -7,9 +7,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use inkwell::OptimizationLevel;
+use inkwell::attributes::AttributeLoc;
+use inkwell::basic_block::BasicBlock;
 use inkwell::module::Linkage;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{self, CodeModel, RelocMode, TargetMachine, TargetTriple};
+use inkwell::values::{CallSiteValue, InstructionOpcode};
+use itertools::Itertools;
 use kcc_ir::{Function, SourceFile};
 
 use crate::lower::{Lines, Unit};
@@ -18,6 +22,8 @@ use crate::{Code, Error, Job, Machine, Result, Target};
 
 /// A part ends once it has this many instructions, which take several times as long as setting LLVM up.
 const PART_SIZE: usize = 400;
+/// More copies of `sin` than this would overflow an instruction cache, and take LLVM quadratic time.
+const MOST_INLINED_CALLS: usize = 128;
 /// Lowering recurses into regions.
 const STACK_BYTES: usize = 16 << 20;
 
@@ -127,6 +133,9 @@ fn build<'c>(
     job.functions.iter().try_for_each(|func| unit.lower(func))?;
     let linked = link_libraries(session, &code, &facts)?;
     unit.check_externs()?;
+    if linked {
+        limit_inlining(&code);
+    }
     target.finish(&code);
     if cfg!(debug_assertions) || !job.options.libraries.is_empty() {
         code.module.verify().map_err(|why| Error::new(format!("invalid LLVM IR: {}", why.to_string())))?;
@@ -189,6 +198,24 @@ fn link_libraries(session: &Session, code: &Code, facts: &Machine) -> Result<boo
         link("the maths library", facts.maths)?;
     }
     Ok(true)
+}
+
+/// Keeps as calls those that one function makes very often to a library function that uses the stack.
+fn limit_inlining(code: &Code) {
+    for caller in code.module.get_functions() {
+        let instructions = caller.get_basic_block_iter().flat_map(BasicBlock::get_instructions);
+        let calls = instructions.filter_map(|inst| CallSiteValue::try_from(inst).ok());
+        let by_callee = calls.filter_map(|call| Some((call.get_called_fn_value()?, call))).into_group_map();
+        for (callee, calls) in by_callee {
+            let first = callee.get_first_basic_block().and_then(BasicBlock::get_first_instruction);
+            if calls.len() > MOST_INLINED_CALLS
+                && first.is_some_and(|inst| inst.get_opcode() == InstructionOpcode::Alloca)
+            {
+                let never = code.attribute("noinline", 0);
+                calls.iter().for_each(|call| call.add_attribute(AttributeLoc::Function, never));
+            }
+        }
+    }
 }
 
 fn run_passes(code: &Code, machine: &TargetMachine, passes: &str) {

@@ -15,10 +15,13 @@ const NEEDLESS_PASSES: &str = "separate-const-offset-from-gep speculative-execut
     nary-reassociate canon-freeze loop-reduce mergeicmps expand-memcmp gc-lowering shadow-stack-gc-lowering \
     consthoist replace-with-veclib partially-inline-libcalls post-inline-ee-instrument load-store-vectorizer \
     scalarize-masked-mem-intrin expand-reductions nvptx-tag-invariant-loads codegenprepare objc-arc-contract \
-    callbrprepare safe-stack early-tailduplication stack-coloring early-machinelicm machine-cse machine-sink \
+    callbrprepare safe-stack early-tailduplication early-machinelicm machine-cse machine-sink \
     peephole-opt machine-scheduler stack-slot-coloring block-placement removeredundantdebugvalues \
     fixup-statepoint-caller-saved gc-analysis fentry-insert xray-instrumentation livedebugvalues machine-sanmd \
     stack-frame-layout";
+
+/// Past this many blocks in a function, LLVM's removal of copies, which takes quadratic time, is left to ptxas.
+const MOST_COALESCED_BLOCKS: u32 = 400;
 
 fn special_register<'c>(code: &Code<'c>, name: &str) -> Val<'c> {
     code.call(&format!("llvm.nvvm.read.ptx.sreg.{name}"), code.int_type(32), &[])
@@ -110,8 +113,10 @@ impl Target for Sm {
         if linked { "nvvm-reflect,always-inline,globaldce" } else { "" }.into()
     }
 
-    fn skipped_passes(&self, _: &Code) -> String {
-        NEEDLESS_PASSES.into()
+    fn skipped_passes(&self, code: &Code) -> String {
+        let is_long =
+            code.module.get_functions().any(|each| each.count_basic_blocks() > MOST_COALESCED_BLOCKS);
+        format!("{NEEDLESS_PASSES}{}", if is_long { " register-coalescer" } else { "" })
     }
 
     fn is_virtual(&self) -> bool {

@@ -91,7 +91,11 @@ fn float<'c>(code: &Code<'c>, prim: Prim, args: &[Val<'c>]) -> Val<'c> {
 fn int<'c>(code: &Code<'c>, prim: Prim, ty: Type, args: &[Val<'c>]) -> Val<'c> {
     let (a, b, signed, bits) = (args[0], args[args.len() - 1], ty.is_signed(), ty.bits());
     let total = |name| code.intrinsic(name, &[a, code.bool(false)]);
-    let shifted = |value| code.select(code.icmp_with(Int::ULT, b, bits.into()), value, code.int(ty, 0));
+    let shifted = |opcode| {
+        // Without the mask, LLVM 22 leaves the test to PTX's shift, which sees only 32 bits of the count.
+        let count = if bits == 64 { code.and(b, code.int(ty, 63)) } else { b };
+        code.select(code.icmp_with(Int::ULT, b, bits.into()), code.binary(opcode, a, count), code.int(ty, 0))
+    };
     match prim {
         Prim::Add => code.add(a, b),
         Prim::Sub => code.sub(a, b),
@@ -109,12 +113,12 @@ fn int<'c>(code: &Code<'c>, prim: Prim, ty: Type, args: &[Val<'c>]) -> Val<'c> {
         Prim::Or => code.or(a, b),
         Prim::Xor => code.xor(a, b),
         Prim::Not => code.not(a),
-        Prim::Shl => shifted(code.shl(a, b)),
+        Prim::Shl => shifted(Opcode::Shl),
         Prim::Shr if signed => {
             let most = i64::from(bits - 1);
             code.ashr(a, code.select(code.icmp_with(Int::ULT, b, most), b, code.int(ty, most)))
         }
-        Prim::Shr => shifted(code.lshr(a, b)),
+        Prim::Shr => shifted(Opcode::LShr),
         Prim::Clz => total("llvm.ctlz"),
         Prim::Ctz => total("llvm.cttz"),
         Prim::Eq => code.icmp(Int::EQ, a, b),

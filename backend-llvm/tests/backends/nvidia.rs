@@ -14,6 +14,8 @@ tests!(
     line_tables_leave_the_code_alone,
     parts_join_into_one_module,
     misfit_assembly_is_refused,
+    sines_share_their_stack,
+    a_wide_shift_tests_its_whole_count,
 );
 
 /// The PTX, once `ptxas` has accepted it.
@@ -119,4 +121,23 @@ fn misfit_assembly_is_refused() {
     let module = parse(r#"entry raw(n: i64) { %copy: i32 = asm<"mov.u32 $0, $1;", "=r,r">(%n) }"#);
     let error = Sm::OLDEST.ptx(&Job::whole(&module, &Options::default())).unwrap_err();
     assert!(error.message.contains("32 bits, but its operand is `i64`") && error.span.is_some(), "{error}");
+}
+
+fn sines_share_their_stack() {
+    for (count, calls) in [(10, 0), (200, 200)] {
+        let sines: String = (0..count).map(|at| format!("%v{}: f32 = sin(%v{at})\n", at + 1)).collect();
+        let ptx =
+            ptx(&format!("entry wave(x: ptr[f32], v0: f32) {{\n{sines}store<4>(true, %x, %v{count})\n}}"));
+        let frames: Vec<_> = ptx.lines().filter(|line| line.trim_start().starts_with(".local")).collect();
+        assert!(matches!(frames[..], [only] if only.ends_with("[28];")), "{frames:?}");
+        assert_eq!(ptx.matches("call.uni").count(), calls);
+    }
+}
+
+fn a_wide_shift_tests_its_whole_count() {
+    for shift in ["shl", "shr"] {
+        let body = format!("%moved: u64 = {shift}(%x, %count)\nstore<8>(true, %out, %moved)");
+        let ptx = ptx(&format!("entry shift(out: ptr[u64], x: u64, count: u64) {{\n{body}\n}}"));
+        assert_in_order(&ptx, &["setp.lt.u64", "selp.b64"]);
+    }
 }
