@@ -53,7 +53,7 @@ def _build(source: Path, flags: Sequence[str]) -> tuple[ctypes.CDLL, Record]:
     with tempfile.TemporaryDirectory() as folder:
         options += [
             "--target",
-            f"sm_{nvcc.architecture()}",
+            "native",
             "--emit",
             "c,json",
             "--out-dir",

@@ -21,10 +21,10 @@ def fill(target, value):
 
 
 def copy(target, source):
-    """Two views of one array may overlap; the result is then as if the source were read first."""
+    """The views may overlap; the result is then as if the source were read first."""
     if source.ndim == 0:
         fill(target, source[()])
-    elif not _same_base(target, source):
+    elif not _may_overlap(target, source):
         copy_forwards(target, source)
     elif source.ndim == 1 and _is_known(len(source)) and 1 < len(source) <= BUFFERED and target.ndim == 1:
         assign(target, tuple(source))

@@ -13,6 +13,8 @@ use crate::{cost, flow};
 
 /// The most code that unrolling may make of a function, even on request. Past it loops stay loops.
 const BUDGET: u64 = 400_000;
+/// The most that unrolling inner loops in part may make, which is past what the instruction cache holds.
+const FOR_BATCHES: u64 = 12_000;
 /// The largest loop that is unrolled wholly to keep a local array in registers.
 const FOR_REGISTERS: u64 = 4096;
 /// The largest loop that is unrolled wholly for its own sake.
@@ -36,9 +38,10 @@ pub fn run(func: &Function, which: Which) -> Option<Function> {
     if !flow::contains(func, func.body, |inst| flow::is_loop(&inst.op)) {
         return None;
     }
-    let mut pass = Unroller { r: Rewriter::new(func), which, left: BUDGET, depth: 0 };
+    let budget = if which == Which::Inner { FOR_BATCHES } else { BUDGET };
+    let mut pass = Unroller { r: Rewriter::new(func), which, left: budget, depth: 0 };
     pass.body();
-    (pass.left < BUDGET).then_some(pass.r.b.func)
+    (pass.left < budget).then_some(pass.r.b.func)
 }
 
 struct Unroller<'a> {

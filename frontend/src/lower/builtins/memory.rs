@@ -36,15 +36,13 @@ pub const ALL: &[Builtin] = &[
     builtin("indexof", "element", index_of),
     builtin("_reshape", "array *shape", reshape),
     builtin("_view", "array dtype", view),
-    builtin("_offset", "array", |lower, call| {
-        lower.as_array(&call[0]).map(|array| Val::Scalar(lower.byte_offset(&array)))
-    }),
+    builtin("_offset", "array", offset),
     builtin("_address", "array", address),
     builtin("_is_valid", "array", |lower, call| {
         lower.as_array(&call[0]).map(|array| Val::Scalar(array.guard))
     }),
     builtin("_space", "array", space),
-    builtin("_same_base", "first second", same_base),
+    builtin("_may_overlap", "first second", may_overlap),
 ];
 
 impl Lower {
@@ -243,10 +241,29 @@ fn view(lower: &mut Lower, call: &Call) -> Res<Val> {
     lower.reinterpret(&array, element).map(Val::from)
 }
 
-/// Whether two views are known to be cut from one array, so that their `_offset`s can be compared.
-fn same_base(lower: &mut Lower, call: &Call) -> Res<Val> {
-    let same = lower.as_array(&call[0])?.data == lower.as_array(&call[1])?.data;
-    Ok(lower.bool(same))
+/// A loop kernel's launcher sees to arguments that overlap, so there only views of one array can.
+fn may_overlap(lower: &mut Lower, call: &Call) -> Res<Val> {
+    let (a, b, func) = (lower.as_array(&call[0])?, lower.as_array(&call[1])?, &lower.b.func);
+    let is_own = |array: &Array| {
+        func.producer(array.data)
+            .is_some_and(|it| matches!(it.op, Op::Address(alloc) if func.allocs[alloc].bytes.is_some()))
+    };
+    let spaces = [lower.space(&a), lower.space(&b)];
+    let can_meet =
+        (spaces[0] == spaces[1] || spaces.contains(&Space::Generic)) && !(is_own(&a) && is_own(&b));
+    Ok(lower.bool(a.data == b.data || can_meet && lower.loop_kernel.is_none()))
+}
+
+/// Where a view starts, in bytes from a place that is the same for any view that it may overlap.
+fn offset(lower: &mut Lower, call: &Call) -> Res<Val> {
+    let array = lower.as_array(&call[0])?;
+    if lower.loop_kernel.is_some() {
+        return Ok(Val::Scalar(lower.byte_offset(&array)));
+    }
+    let pointer = lower.address(&array, 0);
+    let generic = lower.b.cast(pointer, Type::Ptr(Space::Generic));
+    let address = lower.b.bitcast(generic, Type::U64);
+    Ok(Val::Scalar(lower.b.cast(address, Type::I64)))
 }
 
 /// Of the first element, in the array's own space.
