@@ -22,6 +22,7 @@ pub struct Compiled {
     pub(crate) options: Options,
     pub(crate) instances: Vec<Instance>,
     pub(crate) schedules: Vec<(String, String)>,
+    pub(crate) choices: Vec<Vec<i64>>,
 }
 
 impl Compiled {
@@ -43,6 +44,11 @@ impl Compiled {
     /// Each loop kernel's symbol and its scheduled loops as source, if [`Options::explain`] was set.
     pub fn schedules(&self) -> &[(String, String)] {
         &self.schedules
+    }
+
+    /// The numbers that each `choice` of the last loop kernel offers.
+    pub fn choices(&self) -> &[Vec<i64>] {
+        &self.choices
     }
 
     /// What a launcher needs beside the device code.

@@ -22,6 +22,8 @@ pub struct Options {
     pub files: Vec<kcc_frontend::GivenFile>,
     /// `--schedule NAME`.
     pub schedule: Option<String>,
+    /// The numbers that a loop kernel's `choice`s take, in place of those that `kcc tune` has recorded.
+    pub choices: Option<Vec<i64>>,
     /// `--unchecked`.
     pub unchecked: bool,
     /// `--fp`. At level 0 nothing is fused, whatever this says.
@@ -90,6 +92,7 @@ impl Compiler {
             variables: options.passes.level == 0,
             record_uses: options.record_uses,
             schedule: options.schedule.clone(),
+            choices: options.choices.clone(),
             in_order: options.in_order,
             explain: options.explain,
         };
@@ -112,6 +115,7 @@ impl Compiler {
                 options: self.options.clone(),
                 instances: instances.into(),
                 schedules: self.program.take_schedules(),
+                choices: self.program.choices().into(),
             })
         })
     }

@@ -15,9 +15,11 @@ mod modules;
 mod program;
 mod render;
 mod syntax;
+mod tuning;
 
 pub use diagnostic::{Code, Diagnostic, Label, Severity};
 pub use program::Program;
+pub use tuning::Tuning;
 
 use kcc_ir::{KernelKind, ParamKind, Span, ValueType};
 use std::path::PathBuf;
@@ -43,6 +45,8 @@ pub struct Options {
     pub record_uses: bool,
     /// The schedule for loop kernels, in place of their first. `auto` is the compiler's.
     pub schedule: Option<String>,
+    /// The numbers that a loop kernel's `choice`s take, in place of those in its [`Tuning`] record.
+    pub choices: Option<Vec<i64>>,
     /// Run loop kernels in order, on one thread.
     pub in_order: bool,
     /// Fill [`Program::take_schedules`].
@@ -61,6 +65,7 @@ impl Default for Options {
             variables: false,
             record_uses: false,
             schedule: None,
+            choices: None,
             in_order: false,
             explain: false,
         }

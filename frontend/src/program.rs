@@ -115,6 +115,11 @@ impl Program {
         std::mem::take(&mut self.world.schedules)
     }
 
+    /// The numbers that each `choice` of the last loop kernel offers.
+    pub fn choices(&self) -> &[Vec<i64>] {
+        &self.world.choices
+    }
+
     /// The text that spans refer to.
     pub fn sources(&self) -> &Sources {
         &self.world.modules.sources

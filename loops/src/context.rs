@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::Solver;
 use crate::tree::{ArrayId, Body, Expr, Mode, Stmt, Var};
-use crate::{Problem, Scope};
+use crate::{MatrixUnit, Problem, Scope};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -137,6 +137,7 @@ pub struct Context {
     pub stagings: Vec<Staging>,
     /// Nothing runs side by side or out of order.
     pub in_order: bool,
+    pub units: Vec<Rc<MatrixUnit>>,
     pub warnings: Vec<Problem>,
 }
 
@@ -156,6 +157,7 @@ impl Context {
             block: None,
             stagings: Vec::new(),
             in_order: false,
+            units: Vec::new(),
             warnings: Vec::new(),
         }
     }

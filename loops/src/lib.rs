@@ -21,7 +21,7 @@ use kcc_ir::{Function, Kernel};
 
 pub use error::Problem;
 pub use schedule::{Action, Schedule, Scope, Step, Tag};
-pub use source::{Source, SourceArray, tabulated_call};
+pub use source::{Library, MatrixUnit, RESULT, Source, SourceArray, tabulated_call};
 
 /// A loop kernel as the rest of the compiler takes it.
 #[derive(Clone, Debug)]
@@ -35,7 +35,12 @@ pub struct Compiled {
 }
 
 /// Schedules a loop kernel and maps it to the device.
-pub fn compile(source: &Source, schedule: &Schedule, explain: bool) -> Result<Compiled, Box<Problem>> {
+pub fn compile(
+    source: &Source,
+    schedule: &Schedule,
+    library: Library,
+    explain: bool,
+) -> Result<Compiled, Box<Problem>> {
     let (mut cx, mut body) = lift::lift(source, schedule)?;
     let extents = emit::output_extents(&cx, &body, source)?;
     let finish = |mut cx: context::Context, body| {
@@ -50,7 +55,7 @@ pub fn compile(source: &Source, schedule: &Schedule, explain: bool) -> Result<Co
         Schedule::Auto => {
             for ambition in [auto::Ambition::Full, auto::Ambition::Plain] {
                 let mut chosen = cx.clone();
-                let scheduled = auto::schedule(&mut chosen, body.clone(), ambition);
+                let scheduled = auto::schedule(&mut chosen, body.clone(), ambition, library);
                 if let compiled @ Ok(_) = finish(chosen, scheduled) {
                     return compiled;
                 }

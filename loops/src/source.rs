@@ -6,6 +6,24 @@ use kcc_ir::{Builder, Function, Op, Space, Step, Type, Value, ValueType};
 
 pub(crate) const STRIDE: &str = "kcc.stride";
 pub(crate) const TEMPORARY: &str = "kcc.temporary";
+/// A tile's product. It takes the unit's number, the first row and column, and then the unit's own arguments.
+pub(crate) const PRODUCT: &str = "kcc.product";
+/// What a [`MatrixUnit`] calls with each row, column and `F32` sum.
+pub const RESULT: &str = "kcc.result";
+
+/// A kernel in which a block works out one tile of a matrix product.
+#[derive(Clone, Debug)]
+pub struct MatrixUnit {
+    /// Takes two strided matrices, and the tile's first row and column.
+    pub function: Function,
+    pub tile: [i64; 2],
+    pub threads: u32,
+    /// Of dynamic shared memory.
+    pub shared_bytes: i64,
+}
+
+/// Gives the target's matrix unit for a type of operand, told of each operand whether it is in C order.
+pub type Library<'a> = &'a mut dyn FnMut(Type, [bool; 2]) -> Option<MatrixUnit>;
 
 /// A loop kernel, lowered to one function that runs it in order.
 #[derive(Clone, Debug)]

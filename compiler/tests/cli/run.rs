@@ -76,3 +76,24 @@ fn bench_times_a_launch_or_the_compiler() {
 fn devices_end_with_cpu() {
     assert!(Folder::new().ok("kcc devices").lines().last().unwrap().starts_with("cpu"));
 }
+
+#[test]
+fn tune_records_a_choice_that_later_builds_use() {
+    let source = "
+@loops
+def bump(x: f32[n]):
+    for i in range(n):
+        x[i] += 1
+
+@schedule(bump)
+def plan():
+    split('i', choice(2, 2048), outer='block.x', inner='thread.x')
+";
+    let folder = Folder::new().with("k.k", source);
+    assert_has(&folder.ok("kcc tune k.k --device cpu x=rand:f32[9]"), &["1024 threads", "2 is the fastest"]);
+    folder.write("k.k", source.replace("(2, 2048)", "(4, 2)"));
+    assert_has(&folder.ok("kcc build k.k --emit ir -o -"), &["block(2, 1, 1)"]);
+    folder.write("k.tune.json", "{}");
+    folder.fails(1, "kcc tune k.k --device cpu x=rand:f32[9]", &["not a tuning record"]);
+    folder.fails(1, &RUN_SAXPY.replace("run", "tune"), &["no `choice`"]);
+}

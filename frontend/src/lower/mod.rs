@@ -63,6 +63,7 @@ pub(crate) struct World {
     pub uses: Vec<Use>,
     /// Each loop kernel's symbol and its scheduled loops, if they are wanted.
     pub schedules: Vec<(String, String)>,
+    pub choices: Vec<Vec<i64>>,
     module: Module,
     /// The `-D` names that the program has.
     defines_used: FxHashSet<String>,

@@ -213,7 +213,7 @@ impl<'a> Formula<'a> {
                 let (least, most) = args[0].ty.range();
                 self.add(format!("{least} <= {name} <= {most}"));
             }
-            (Kind::Choose, _) | (_, Some((Prim::Select, _))) if expr.varies => {
+            (Kind::Choose, _) | (_, Some((Prim::Select, _))) if expr.varies || !expr.loads => {
                 let [yes, no] = [true, false].map(|truth| self.condition(&args[0], truth, side));
                 let [a, b] = [1, 2].map(|at| self.int(&args[at], side));
                 self.add(format!("(({yes} and {name} = {a}) or ({no} and {name} = {b}))"));
@@ -258,7 +258,7 @@ impl<'a> Formula<'a> {
         }
     }
 
-    /// Multiples of one positive number are equal or at least that far apart, which is what makes `i * n + j`
+    /// Multiples of one number are equal or at least that far apart, which is what makes `i * n + j`
     /// and `k // n, k % n` tell iterations apart.
     fn relate_products(&mut self) {
         let products = std::mem::take(&mut self.products);
@@ -270,7 +270,14 @@ impl<'a> Formula<'a> {
             let (n, x, y, p, q) =
                 (self.int(&a.scale, Side::First), &a.factor, &b.factor, &a.result, &b.result);
             let apart = format!("({x} < {y} and {q} - {p} >= {n}) or ({x} > {y} and {p} - {q} >= {n})");
-            self.add(format!("({n} <= 0 or ({x} = {y} and {p} = {q}) or {apart})"));
+            let ordered = format!("({x} = {y} and {p} = {q}) or {apart}");
+            let reversed = format!(
+                "({x} = {y} and {p} = {q}) or ({x} < {y} and {q} - {p} <= {n}) or ({x} > {y} and {p} - {q} <= {n})"
+            );
+            self.add(match a.scale.is_natural() {
+                true => format!("({n} = 0 or {ordered})"),
+                false => format!("({n} = 0 or ({n} > 0 and ({ordered})) or ({n} < 0 and ({reversed})))"),
+            });
         }
     }
 

@@ -10,13 +10,13 @@ use kcc_ir::{Op, Prim, Span, ValueType};
 use super::band::{Band, wrap};
 use super::grid::THREADS;
 use super::pattern::cost;
-use super::{either, tagged};
+use super::{either, tagged, units};
 use crate::analysis::accesses;
 use crate::context::{Array, Context, Role};
 use crate::map::{barrier, identity, is_short};
 use crate::rewrite::{duplicate, expand, guard_each};
 use crate::tree::{ArrayId, Body, Expr, Frame, Head, Kind, Mode, Stmt, Tree, Var, What};
-use crate::{Scope, Tag};
+use crate::{Library, Scope, Tag};
 
 /// The threads along a tile's side.
 const SIDE: i64 = 16;
@@ -28,8 +28,8 @@ const DEPTH: i64 = 16;
 const LARGE_TILES: i64 = 96;
 
 /// Where the reduction is in the band's body, and its operands: first the one that changes with the rows.
-struct Contraction {
-    at: usize,
+pub struct Contraction {
+    pub at: usize,
     operands: [Expr; 2],
 }
 
@@ -79,7 +79,7 @@ fn find(cx: &Context, band: &Band, path: &[Frame]) -> Option<Contraction> {
     (fits && cx.clone().is_parallel(nest, &band.frames(path))).then_some(Contraction { at, operands })
 }
 
-pub fn spread(cx: &mut Context, band: &Band, path: &[Frame]) -> Option<Body> {
+pub fn spread(cx: &mut Context, band: &Band, path: &[Frame], library: Library) -> Option<Body> {
     let last = band.heads.len() - 1;
     let (band, found) = (0..last).rev().find_map(|rows| {
         let mut band = band.clone();
@@ -96,7 +96,20 @@ pub fn spread(cx: &mut Context, band: &Band, path: &[Frame]) -> Option<Body> {
         .collect_vec();
     let is_narrow = found.operands.iter().all(|operand| operand.ty.size() <= 4);
     let is_large = Expr::from(LARGE_TILES).le(Expr::product(&counts)).and(is_narrow);
-    Some(either(cx, is_large, band, |cx, band| tiled(cx, band, path, 2), |cx, band| tiled(cx, band, path, 1)))
+    let product = units::product(cx, &band, &found, library);
+    let plain = |cx: &mut Context, band| {
+        either(cx, is_large, band, |cx, band| tiled(cx, band, path, 2), |cx, band| tiled(cx, band, path, 1))
+    };
+    Some(match product {
+        Some((is_right, launch)) => either(cx, is_right, band, |_, _| launch, plain),
+        None => plain(cx, band),
+    })
+}
+
+pub fn is_product(value: &Expr, operands: &[Expr]) -> bool {
+    value
+        .as_prim()
+        .is_some_and(|(prim, args)| prim == Prim::Mul && operands.iter().all(|each| args.contains(each)))
 }
 
 /// The rows or the columns.
@@ -230,12 +243,9 @@ fn tiled(cx: &mut Context, mut band: Band, path: &[Frame], runs: i64) -> Body {
     let (first, next) = (tiler.copies(&sides, &0.into()).concat(), tiler.copies(&sides, &(&slab + 1)));
 
     // Past the end both operands are zeros, which change no sum of products.
-    let is_product = op == Prim::Add
-        && value
-            .as_prim()
-            .is_some_and(|(prim, args)| prim == Prim::Mul && operands.iter().all(|each| args.contains(each)));
+    let ignores_zeros = op == Prim::Add && is_product(&value, &operands);
     let step = &nest.head.lo + &slab * DEPTH + depth.var;
-    let exists = if is_product { true.into() } else { step.fits(&nest.head.hi) };
+    let exists = if ignores_zeros { true.into() } else { step.fits(&nest.head.hi) };
     let staged = |side: &Side| {
         (
             side.operand.clone(),

@@ -14,17 +14,18 @@ mod idioms;
 mod pattern;
 mod rows;
 mod scan;
+mod units;
 
 use itertools::Itertools;
 
 use band::Band;
 
-use crate::Tag;
 use crate::context::Context;
 use crate::map::is_short;
 use crate::rewrite::{Depth, distribute, localise, loosen};
 use crate::steps::{fission_conflict, interchange};
 use crate::tree::{Body, Frame, Loop, Stmt, Tree, What, inside, tidy};
+use crate::{Library, Tag};
 
 /// A loop with more statements is not searched for a place to part it.
 const MAX_PARTED: usize = 24;
@@ -39,14 +40,14 @@ pub enum Ambition {
     Plain,
 }
 
-pub fn schedule(cx: &mut Context, mut body: Body, ambition: Ambition) -> Body {
+pub fn schedule(cx: &mut Context, mut body: Body, ambition: Ambition, library: Library) -> Body {
     tidy(cx, &mut body);
     localise(cx, &mut body, &[], Depth::Needed);
     if ambition == Ambition::Full {
         fusion::run(cx, &mut body, &[]);
         localise(cx, &mut body, &[], Depth::Furthest);
     }
-    Scheduler { cx, ambition }.body(body, &[])
+    Scheduler { cx, ambition, library }.body(body, &[])
 }
 
 /// Spreads the loops that the compiler has made to fill a temporary.
@@ -59,6 +60,7 @@ pub fn spread_fill(cx: &mut Context, mut nest: Loop, path: &[Frame]) -> Stmt {
 struct Scheduler<'a> {
     cx: &'a mut Context,
     ambition: Ambition,
+    library: Library<'a>,
 }
 
 impl Scheduler<'_> {
@@ -110,7 +112,7 @@ impl Scheduler<'_> {
         }
         grid::order(self.cx, &mut band, path);
         if !band.reduces
-            && let Some(tiled) = contraction::spread(self.cx, &band, path)
+            && let Some(tiled) = contraction::spread(self.cx, &band, path, self.library)
         {
             return tiled;
         }

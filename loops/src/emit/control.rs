@@ -286,7 +286,7 @@ impl Emitter<'_> {
         });
     }
 
-    fn forget(&mut self, body: &[Stmt]) {
+    pub fn forget(&mut self, body: &[Stmt]) {
         let own = body.iter().filter_map(Stmt::declares).collect_vec();
         self.cells.retain(|cell, _| !own.contains(&cell.0));
     }

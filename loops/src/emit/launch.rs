@@ -10,7 +10,7 @@ use kcc_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Planner;
+use super::{Planner, unit_of};
 use crate::analysis::{End, accesses, bound};
 use crate::context::{Context, Role};
 use crate::error::Result;
@@ -92,7 +92,8 @@ impl Planner<'_> {
         }
         let (entry, block) = (func.symbol.clone(), block.map(|size| Host::Const(size.into())));
         self.functions.push(func);
-        let launch = Step::Launch(kcc_ir::Launch { entry, grid, block, shared_bytes: 0.into(), args });
+        let shared_bytes = unit_of(self.cx, body).map_or(0, |unit| unit.shared_bytes).into();
+        let launch = Step::Launch(kcc_ir::Launch { entry, grid, block, shared_bytes, args });
         let batched = |inner, (var, stop, limit): (u32, Host, i64)| Step::For {
             var,
             start: 0.into(),
@@ -155,6 +156,7 @@ impl<'a> Emitter<'a> {
         let held = registers.iter().filter_map(|&array| planner.cx[array].bytes()).max().unwrap_or(0);
         // Where the schedule gives a thread several iterations, the passes need not give it more.
         let is_merged = held > 16
+            || unit_of(planner.cx, body).is_some()
             || body.has_tag(Tag::is_interleaved)
             || body.walk().any(|stmt| matches!(stmt.what, What::Combine { .. }));
         let merge = is_merged.then_some([1; 3]);
@@ -182,7 +184,12 @@ impl<'a> Emitter<'a> {
     }
 
     fn blocks(&mut self, deals: &[(&Head, Deal)], body: &[Stmt]) {
-        let Some(((head, deal), inner)) = deals.split_first() else { return self.scoped(body, None) };
+        let Some(((head, deal), inner)) = deals.split_first() else {
+            return match unit_of(self.cx, body) {
+                Some(unit) => self.product(unit, body),
+                None => self.scoped(body, None),
+            };
+        };
         self.b.span = head.span;
         let (axis, lo) = (block_axis(head), self.evaluate(&head.lo));
         let place = self.b.position(Position::BlockIdx, axis);

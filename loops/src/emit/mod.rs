@@ -5,6 +5,7 @@ mod collective;
 mod control;
 mod host;
 mod launch;
+mod units;
 mod value;
 
 use itertools::Itertools;
@@ -13,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 pub use arguments::output_extents;
 pub use host::{is_on_host, on_host};
+pub use units::unit_of;
 
 use crate::context::{Context, Role};
 use crate::error::Result;

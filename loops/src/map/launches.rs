@@ -8,7 +8,7 @@ use kcc_ir::{MAX_BLOCK, MAX_BLOCK_THREADS, Span, Type};
 
 use super::why_serial;
 use crate::context::{Context, Role};
-use crate::emit::is_on_host;
+use crate::emit::{is_on_host, unit_of};
 use crate::error::Result;
 use crate::rewrite::loosen;
 use crate::tree::{Body, Expr, Fill, Frame, Mode, Stmt, Tree, Var, What};
@@ -120,7 +120,8 @@ impl Former<'_> {
     }
 
     fn launch(&mut self, mut body: Body) -> Result<()> {
-        let block = block_shape(self.cx, &body, self.path)?;
+        let block = unit_of(self.cx, &body)
+            .map_or_else(|| block_shape(self.cx, &body, self.path), |unit| Ok([unit.threads, 1, 1]))?;
         body.visit_mut(&mut Vec::new(), &mut |stmt, path| {
             let has_threads = block != [1; 3] && !crate::tree::heads(path).any(|head| head.tag.is_thread());
             if let What::Loop(nest) = &mut stmt.what

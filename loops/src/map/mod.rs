@@ -83,6 +83,7 @@ fn each_launch(
             for (frame, inner) in stmt.parts() {
                 let path = [path, &[frame]].concat();
                 match block {
+                    Some(_) if crate::emit::unit_of(cx, inner).is_some() => {}
                     Some(block) => stage(cx, Launch { body: inner, block, path: &path, before: body })?,
                     None => inside(cx, inner, &path, stage)?,
                 }

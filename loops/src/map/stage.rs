@@ -12,7 +12,7 @@ use crate::context::{Array, Context, Role, Staged, Staging};
 use crate::emit::is_on_host;
 use crate::error::Result;
 use crate::rewrite::Footprint;
-use crate::tree::{ArrayId, Body, Expr, Fill, Frame, Head, Kind, Mode, Stmt, Tree, Var, What, heads};
+use crate::tree::{ArrayId, Body, Expr, Fill, Frame, Head, Kind, Loop, Mode, Stmt, Tree, Var, What, heads};
 use crate::{Problem, Scope, Tag};
 
 /// The most bytes of a private buffer.
@@ -41,7 +41,7 @@ pub fn fill_buffers(cx: &mut Context, body: &mut Body) -> Result<()> {
         let mut stager = Stager { cx, staging: &staging, scope, divergent, buffers: Vec::new() };
         let staged = stager.body(body, &[]).and_then(|()| stager.check_races(body));
         staged.map_err(|problem| Box::new(Problem { span: staging.span, ..*problem }))?;
-        if stager.buffers.is_empty() && !named_is_gone(body, &staging) {
+        if stager.buffers.is_empty() && !is_moot(body, &staging) {
             let message = format!("none of these loops reads `{}`", name_of(cx, &staging.what));
             return Err(Problem::step(message).at(staging.span));
         }
@@ -49,9 +49,14 @@ pub fn fill_buffers(cx: &mut Context, body: &mut Body) -> Result<()> {
     Ok(())
 }
 
-/// Whether the loops had no effect, and so were removed.
-fn named_is_gone(body: &Body, staging: &Staging) -> bool {
-    !staging.over.is_empty() && !body.loops().any(|nest| nest.head.stems_from(&staging.over))
+/// Whether a step was sensible, though it found nothing to stage: the loops only update the array, or they had no
+/// effect and were removed.
+fn is_moot(body: &Body, staging: &Staging) -> bool {
+    let mut named = body.loops().filter(|nest| nest.head.stems_from(&staging.over)).peekable();
+    let updates =
+        |access: &Access| staging.what == Staged::Array(access.array) && access.reads() && access.writes();
+    let is_updated = |nest: &Loop| accesses(&nest.body, &[]).iter().any(updates);
+    !staging.over.is_empty() && (named.peek().is_none() || named.any(is_updated))
 }
 
 fn narrowest(loops: &[&Head]) -> Scope {

@@ -12,7 +12,7 @@ pub use order::{fission_conflict, fuse, interchange};
 use crate::context::{Context, Role, Staged, Staging};
 use crate::error::Result;
 use crate::rewrite::{Depth, localise};
-use crate::tree::{ArrayId, Body, Kind, Stmt, Tree, Var, locate};
+use crate::tree::{ArrayId, Body, Head, Kind, Stmt, Tree, Var, locate};
 use crate::{Action, Problem, Scope, Step};
 
 pub fn apply(cx: &mut Context, body: &mut Body, steps: &[Step]) -> Result<()> {
@@ -67,7 +67,12 @@ impl Editor<'_> {
             .map(|nest| nest.head.var)
             .filter(|&var| !self.cx.name(var).is_empty())
             .collect_vec();
-        let named = all.iter().copied().filter(|&var| *self.cx.name(var) == *name).collect_vec();
+        // A fused loop also has the name of its second part.
+        let is_named = |head: &&Head| {
+            [head.var].iter().chain(head.lineage.last()).any(|&var| *self.cx.name(var) == *name)
+        };
+        let heads = self.body.loops().map(|nest| &nest.head).filter(|head| all.contains(&head.var));
+        let named = heads.filter(is_named).map(|head| head.var).collect_vec();
         if named.is_empty() {
             let names = all.iter().map(|&var| self.cx.name(var));
             return Err(unknown("loop", given, names));

@@ -158,6 +158,12 @@ impl Context {
             What::Effect { op: Op::Assert(_), args, .. } => format!("assert {}", self.show(&args[0])),
             What::Effect { op: Op::Print(_), args, .. } => format!("print({})", self.list(args)),
             What::Effect { op: Op::Barrier(_), .. } => "syncthreads()".into(),
+            What::Effect { op: Op::Extern(name), results, .. } if &**name == crate::source::PRODUCT => {
+                format!(
+                    "{} = product()  # the block's matrix units work out the whole tile",
+                    self.list(results)
+                )
+            }
             What::Effect { args, results, .. } => {
                 format!("[{}] = call({})", self.list(results), self.list(args))
             }

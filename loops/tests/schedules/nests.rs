@@ -90,7 +90,7 @@ impl Nest {
         match self.rng.u8(0..if depth == 0 { 6 } else { 12 }) {
             0 => self.index(None),
             1 | 2 if !self.scalars.is_empty() => self.pick(&self.scalars.clone()),
-            0..=5 => self.place(false),
+            1..=5 => self.place(false),
             6 => format!("({} if {} else {})", self.value(0), self.condition(), self.value(0)),
             _ => format!(
                 "({} {} {})",

@@ -26,11 +26,7 @@ fn time_kernel(call: &Call, samples: u32, console: &mut Console) -> Result<()> {
     let mut prepared = call.prepare(Target::of(device.info())?, &call.options()?, console)?;
     let launch = prepared.load(&device, shape)?;
     let args = launch.resident.args();
-    let mut time = |count: u32| launch.finish(time_batch(&launch, shape, &args, count), false, console);
-
-    time(1)?;
-    let batch = (BATCH_TIME.as_nanos() / time(1)?.as_nanos().max(1)).clamp(1, 1000) as u32;
-    let times = (0..samples).map(|_| time(batch)).collect::<Result<Vec<_>>>()?;
+    let times = samples_of(&launch, shape, samples, console)?;
 
     let bytes = args.iter().map(|arg| match arg {
         Arg::Array(array) => array.size() as f64 * f64::from(array.element().size()),
@@ -48,6 +44,21 @@ fn time_kernel(call: &Call, samples: u32, console: &mut Console) -> Result<()> {
         info.name,
         launch.kernel.entries(shape, &args)?.join(", "),
     ))
+}
+
+/// Times of one launch, after two that warm up.
+pub fn samples_of(
+    launch: &Launch,
+    shape: Shape,
+    samples: u32,
+    console: &mut Console,
+) -> Result<Vec<Duration>> {
+    let args = launch.resident.args();
+    let mut time = |count: u32| launch.finish(time_batch(launch, shape, &args, count), false, console);
+
+    time(1)?;
+    let batch = (BATCH_TIME.as_nanos() / time(1)?.as_nanos().max(1)).clamp(1, 1000) as u32;
+    (0..samples).map(|_| time(batch)).collect()
 }
 
 /// The time of one launch among `count`.
@@ -92,15 +103,15 @@ fn time_compiler(call: &Call, target: Target, samples: u32, console: &mut Consol
     ))
 }
 
-struct Spread {
+pub struct Spread {
     least: Duration,
-    median: Duration,
+    pub median: Duration,
     most: Duration,
     count: usize,
 }
 
 impl Spread {
-    fn of(mut times: Vec<Duration>) -> Spread {
+    pub fn of(mut times: Vec<Duration>) -> Spread {
         times.sort();
         let count = times.len();
         Spread { least: times[0], median: times[count / 2], most: times[count - 1], count }
@@ -114,7 +125,7 @@ impl std::fmt::Display for Spread {
     }
 }
 
-fn milliseconds(time: Duration) -> f64 {
+pub fn milliseconds(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3
 }
 

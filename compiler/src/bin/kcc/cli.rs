@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, ValueHint};
 use kcc::Target;
+use kcc::args::Tolerance;
 use kcc::driver::DeviceId;
 
 const OVERVIEW: &str = "\
@@ -84,6 +85,9 @@ pub enum Command {
     /// Time a kernel on the device
     #[command(after_help = VALUES)]
     Bench(Bench),
+    /// Time each `choice` of a loop kernel's schedule, and record the fastest for later builds
+    #[command(after_help = VALUES)]
+    Tune(Tune),
     /// Show each kernel's registers, memory, occupancy, launch plan, and the lines that may slow it
     #[command(after_help = EXPLAIN)]
     Explain(Explain),
@@ -269,12 +273,35 @@ pub struct Verify {
     /// Compare with the plain meaning of this other kernel
     #[arg(long, value_name = "KERNEL")]
     pub against: Option<String>,
+    #[command(flatten)]
+    pub errors: Errors,
+}
+
+#[derive(Debug, Args)]
+pub struct Errors {
     /// Allowed error, as a share of the value [default: 1e-4 for f32, 1e-10 for f64, 0 for integers]
     #[arg(long, value_name = "SHARE", value_parser = tolerance)]
     pub rtol: Option<f64>,
     /// Allowed error on top of that [default: a tenth of the default share]
     #[arg(long, value_name = "ERROR", value_parser = tolerance)]
     pub atol: Option<f64>,
+}
+
+impl Errors {
+    pub fn tolerance(&self) -> Tolerance {
+        Tolerance { relative: self.rtol, absolute: self.atol }
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Tune {
+    #[command(flatten)]
+    pub call: Call,
+    /// How many timings of each candidate to take the median of
+    #[arg(long, value_name = "COUNT", default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    pub samples: u32,
+    #[command(flatten)]
+    pub errors: Errors,
 }
 
 #[derive(Debug, Args)]

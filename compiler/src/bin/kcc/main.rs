@@ -11,6 +11,7 @@ mod input;
 mod lsp;
 mod run;
 mod serve;
+mod tune;
 
 use clap::{CommandFactory, Parser};
 use kcc::Result;
@@ -37,7 +38,7 @@ fn main() {
     }
     match command {
         // Profilers and vendors' libraries finish their work in exit handlers.
-        Command::Run(_) | Command::Verify(_) | Command::Bench(_) => std::process::exit(status),
+        Command::Run(_) | Command::Verify(_) | Command::Bench(_) | Command::Tune(_) => std::process::exit(status),
         _ => exit_at_once(status),
     }
 }
@@ -55,6 +56,7 @@ fn execute(command: &Command, console: &mut Console) -> Result<()> {
         Command::Run(run) => run::run(run, console),
         Command::Verify(verify) => run::verify(verify, console),
         Command::Bench(bench) => bench::bench(bench, console),
+        Command::Tune(tune) => tune::tune(tune, console),
         Command::Explain(explain) => explain::explain(explain, console),
         Command::Lsp(lsp) => lsp::serve(lsp),
         Command::Serve => serve::serve(),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use itertools::Itertools;
-use kcc::args::{Array, Tolerance, npy};
+use kcc::args::{Array, npy};
 use kcc::ir::FpMode;
 use kcc::timing::stage;
 use kcc::{Error, Options, Outputs, Result, Target};
@@ -47,7 +47,7 @@ fn show(name: &str, array: &Array) -> String {
     format!("{name}: {} ={}{values}\n", array.describe(), if values.contains('\n') { '\n' } else { ' ' })
 }
 
-pub fn verify(Verify { call, against, rtol, atol }: &Verify, console: &mut Console) -> Result<()> {
+pub fn verify(Verify { call, against, errors }: &Verify, console: &mut Console) -> Result<()> {
     let device = call.open_device()?;
     let mut options = Options { variants_on_cpu: true, ..call.options()? };
     let mut tested = call.prepare(Target::of(device.info())?, &options, console)?;
@@ -64,7 +64,7 @@ pub fn verify(Verify { call, against, rtol, atol }: &Verify, console: &mut Conso
     plain.execute(&cpu, call.shape(), false, console)?;
     tested.execute(&device, call.shape(), false, console)?;
 
-    let tolerance = Tolerance { relative: *rtol, absolute: *atol };
+    let tolerance = errors.tolerance();
     let differences = tested.arguments.arrays().filter_map(|(name, got)| {
         let Some((_, wanted)) = plain.arguments.arrays().find(|(other, _)| *other == name) else {
             return Some(format!("\n  `{name}`: the other kernel has no such array"));

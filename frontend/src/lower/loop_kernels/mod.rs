@@ -1,8 +1,10 @@
 //! Loop kernels: lowers the body as one in-order function, and has `kcc_loops` schedule it.
 
+mod choices;
 mod outputs;
 mod schedule;
 mod steps;
+mod units;
 
 pub(crate) use steps::STEPS;
 
@@ -31,6 +33,9 @@ pub(crate) const BUILTINS: &[Builtin] = &[
 /// What lowering a loop kernel keeps track of.
 #[derive(Default)]
 pub(crate) struct LoopKernel {
+    name: String,
+    /// What each `choice` so far has offered.
+    choices: Vec<Vec<i64>>,
     arrays: Vec<SourceArray>,
     outputs: Vec<outputs::Output>,
     /// The steps so far, while a schedule is being evaluated.
@@ -49,7 +54,8 @@ struct Lowered {
 impl Lower {
     pub fn loop_kernel(&mut self, entry: &Entry, instance: &Instance, is_one_of_several: bool) -> Res {
         let Lowered { mut equalities, names, schedule } = self.with_outputs(entry, instance)?;
-        let LoopKernel { arrays, outputs, .. } = self.loop_kernel.take().unwrap_or_default();
+        let LoopKernel { arrays, outputs, choices, .. } = self.loop_kernel.take().unwrap_or_default();
+        self.world.choices = choices;
         let mut function = self.take_function(&entry.name)?;
         function.symbol = self.symbol(instance, is_one_of_several);
 
@@ -63,7 +69,9 @@ impl Lower {
         let source =
             Source { name, doc, function, arrays, checks, names, equal, extents, warp_size, unshaped };
 
-        let compiled = kcc_loops::compile(&source, &schedule, self.world.options.explain);
+        let explain = self.world.options.explain;
+        let mut library = |element, is_c| self.matrix_unit(&source.name, source.function.span, element, is_c);
+        let compiled = kcc_loops::compile(&source, &schedule, &mut library, explain);
         let compiled = compiled.or_else(|problem| self.fail(diagnostic(*problem)))?;
         compiled.warnings.into_iter().for_each(|warning| self.report(diagnostic(warning).warning()));
         if self.world.options.explain {

@@ -87,7 +87,8 @@ impl Lower {
 
         for attempts_left in (0..=ATTEMPTS_EACH * outputs.len()).rev() {
             outputs.iter().for_each(|output| instance.arguments[output.parameter] = Some(output.argument()));
-            self.loop_kernel = Some(LoopKernel { outputs, ..LoopKernel::default() });
+            self.loop_kernel =
+                Some(LoopKernel { name: entry.name.clone(), outputs, ..LoopKernel::default() });
             let lowered = self.in_order(entry, &instance);
             outputs = self.loop_kernel.as_ref().map_or(Vec::new(), |kernel| kernel.outputs.clone());
             if outputs.iter_mut().map(Output::learn).filter(|&is_news| is_news).count() == 0

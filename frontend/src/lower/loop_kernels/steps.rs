@@ -26,7 +26,7 @@ pub(crate) const STEPS: &[Builtin] = &[
     builtin("assume", "condition", step),
     // Its keywords are the kernel's names, so calls go to `fix_step`.
     builtin("fix", "", |_, _| Ok(Val::None)),
-    builtin("choice", "first *others", |_, call| Ok(call[0].clone())),
+    builtin("choice", "first *others", super::choices::choice),
 ];
 
 fn step(lower: &mut Lower, call: &Call) -> Res<Val> {
