@@ -19,6 +19,7 @@ mod peephole;
 mod pipeline;
 mod pitched;
 mod predicate;
+mod promote;
 mod prove;
 mod range;
 mod redirect;

@@ -8,7 +8,7 @@ use crate::prove::{self, Reach};
 use crate::unroll::{self, Which};
 use crate::{
     Options, aggregate, cost, counted, dce, dense, flow, fuse, invariant, narrow, offsets, order, pitched,
-    predicate, redirect, simplify, structure, vectorise,
+    predicate, promote, redirect, simplify, structure, vectorise,
 };
 
 /// A kernel larger than this gets no variants, which would multiply the time that it takes to compile.
@@ -69,6 +69,9 @@ fn specialise(func: &Function, block: Option<[u32; 3]>) -> (Function, Contract) 
     let proved = prove::run(&dense, &mut contract, Reach::Anywhere);
     let mut func = dce::run(&simplify::run(&proved));
     invariant::run(&mut func, &mut contract);
+    if let Some(promoted) = promote::run(&func) {
+        func = dce::run(&simplify::run(&promoted));
+    }
     (func, contract)
 }
 

@@ -95,6 +95,20 @@ impl<'a> Facts<'a> {
         operands.into_iter().flatten().map(|&operand| self.poly(operand)).collect()
     }
 
+    /// The `n` for which the facts here say that `dividend < n * divisor`.
+    pub fn quotient_limits(&self, dividend: Value, divisor: Value) -> Vec<Poly> {
+        let limit = |fact: &Poly| {
+            let (times, rest) = fact.plus(&self.poly(dividend)).offset(1).split(divisor)?;
+            rest.terms().is_empty().then_some(times)
+        };
+        let atoms = self.poly(dividend).atoms().max();
+        atoms
+            .iter()
+            .flat_map(|&atom| self.about[atom].iter().rev().take(FACTS_TRIED))
+            .filter_map(limit)
+            .collect()
+    }
+
     /// A mark for [`Facts::forget`].
     pub fn mark(&self) -> usize {
         self.log.len()
@@ -239,14 +253,14 @@ impl<'a> Facts<'a> {
         let without_atom = |fact: &Poly| {
             let (_, scale) = self.magnitude(fact.split(atom)?.0).filter(|own| own.0 == rising)?;
             // Between integers `goal >= 0` is `goal + 1 > 0`, which loses nothing when it is scaled.
-            Some(goal.clone().offset(1).times(&scale)?.minus(&fact.times(&size)?).offset(-1))
+            let smaller = goal.clone().offset(1).times(&scale)?.minus(&fact.times(&size)?).offset(-1);
+            // Undoing `i // n * n` forgets the rounding, and would ask for up to `n` more than a program needs.
+            Some((smaller, tight && (scale.as_constant().is_some() || size.as_constant().is_some())))
         };
         // The fact that cancels most is the one that a correct program relies on.
         let smaller = self.about[atom].iter().rev().take(FACTS_TRIED).filter_map(without_atom);
-        if smaller
-            .sorted_by_key(|goal| goal.atoms().count())
-            .any(|goal| self.reduce(&goal, depth - 1, tight, search))
-        {
+        let mut smaller = smaller.sorted_by_key(|each| each.0.atoms().count());
+        if smaller.any(|(goal, tight)| self.reduce(&goal, depth - 1, tight, search)) {
             return true;
         }
         // A `min` or `max` is one of its operands, so what holds of both holds of it.

@@ -53,7 +53,13 @@ fn primitive(
         (Prim::Shr, Some(factor)) => {
             quotient(facts, result, x, Poly::constant(factor), Interval::point(factor))
         }
-        (Prim::FloorDiv, _) if b.lo > 0 => quotient(facts, result, x, facts.poly(y), b),
+        (Prim::FloorDiv, _) if b.lo > 0 => {
+            let divisor = facts.poly(y).atoms().next().filter(|&atom| facts.poly(y) == Poly::atom(atom));
+            for limit in divisor.map_or(Vec::new(), |divisor| facts.quotient_limits(x, divisor)) {
+                facts.bound(result, limit.minus(&own).offset(-1));
+            }
+            quotient(facts, result, x, facts.poly(y), b)
+        }
         (Prim::Mod, _) if b.lo > 0 => {
             facts.bound(result, facts.poly(y).minus(&own).offset(-1));
             Interval::new(0, b.hi - 1)

@@ -125,3 +125,51 @@ def k(x: f32[:], out: f32[:]):
     assert_eq!((loops(&case, "dense"), case.checks("dense")), (0, 0));
     assert_eq!(case.run(1, 1, "[3] [1]"), "dense");
 }
+
+#[test]
+fn a_sum_in_memory_stays_in_a_register() {
+    let case = Case::new(
+        "
+@kernel
+def k(a: f32[:, :], x: f32[:], y: f32[:], n: int):
+    i = grid(1)
+    for j in range(n):
+        y[i] += a[i, j] * x[j]
+",
+    );
+    assert_eq!(case.count("dense", |_, inst| matches!(inst.op, Op::Store(_))), 1);
+    for n in [0, 1, 5, 21, 40] {
+        assert_ne!(case.run(1, 40, &format!("[40,40] [40] [40] {n}")), "general");
+    }
+    assert_eq!(case.run(1, 1, "[40,40] [40] =1 40"), "general");
+}
+
+#[test]
+fn a_place_that_other_accesses_may_touch_stays_in_memory() {
+    let case = Case::new(
+        "
+@kernel
+def k(y: i32[:], n: int):
+    for j in range(n):
+        y[3] += y[j] + 1
+",
+    );
+    assert_eq!(case.run(1, 1, "[30] 30"), "dense");
+}
+
+#[test]
+fn remainders_and_guarded_loads_are_batched() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f32[:], keep: i32[:], out: f32[:]):
+    i, total = grid(1), 0.0
+    for j in range(i):
+        if keep[j] > 3:
+            total += x[j]
+    out[i] = total
+",
+    );
+    assert!(case.loads("dense", 1) > 16);
+    assert_ne!(case.run(1, 50, "[50] [50] [50]"), "general");
+}

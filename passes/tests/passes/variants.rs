@@ -138,3 +138,32 @@ def k(x: f32[:], total: f32[:]):
     assert_eq!(case.run(5, 60, "[290]+ [1]"), "dense");
     assert_eq!(case.run(5, 64, "[301] [0]"), "general faults");
 }
+
+#[test]
+fn blocks_run_in_the_order_that_they_write() {
+    let case = Case::new(
+        "
+@kernel(block=(4, 4))
+def k(x: f32[:, :], out: f32[:, :]):
+    tile = shared(f32, (4, 4))
+    c, r = grid(2)
+    tile[threadIdx.y, threadIdx.x] = x[r, c]
+    syncthreads()
+    out[blockIdx.x * 4 + threadIdx.y, blockIdx.y * 4 + threadIdx.x] = tile[threadIdx.x, threadIdx.y]
+",
+    );
+    assert_eq!(case.count("dense", |_, inst| inst.op == kcc_ir::Op::Prim(kcc_ir::Prim::MulHi)), 1);
+    assert_eq!(case.run([5, 3], [4, 4], "[12,20] [20,12]"), "dense");
+}
+
+#[test]
+fn a_checked_atomic_faults_without_a_guard() {
+    let case = Case::new("@kernel\ndef k(at: i32[:], out: i32[:]):\n    atomic_add(out, at[grid(1)], 1)\n");
+    let is_guarded = |func: &kcc_ir::Function, inst: &kcc_ir::InstData| {
+        matches!(inst.op, kcc_ir::Op::Atomic(..)) && func.as_const(inst.args[0]).is_none()
+    };
+    assert_eq!(case.count("dense", is_guarded), 0);
+    assert_ne!(case.run(1, 64, "[64] [8]"), "general");
+    assert!(case.run(1, 64, "[64] [5]").ends_with("faults"));
+    assert_eq!(case.run(1, 64, "[64] [0]"), "general faults");
+}
