@@ -1,18 +1,17 @@
 //! From Python objects to arguments.
 
-use kcc_driver::{Arg, Const, DeviceId, MAX_RANK, Type, ValueType};
+use kcc_driver::{Arg, Const, MAX_RANK, Type, ValueType};
 use kcc_ir::{ArrayType, Layout, ParamKind};
 use parking_lot::Mutex;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyTuple, PyType};
+use pyo3::types::{PyBool, PyFloat, PyInt, PyString, PyType};
 use smallvec::SmallVec;
 
 use crate::array::{Array, Element};
-use crate::device::open;
+use crate::cupy::{self, CuPy};
+use crate::device::Place;
 use crate::dlpack::Exchange;
-use crate::error::Raised;
 
 pub type Axes<T> = SmallVec<[T; MAX_RANK]>;
 pub type Arguments = SmallVec<[Argument; 8]>;
@@ -43,7 +42,7 @@ impl Argument {
     /// A number or a device array, if it is one that needs no Python code. Under `narrow`, Python's own numbers
     /// have 32 bits where they fit.
     #[inline]
-    pub fn plain(object: &Bound<PyAny>, narrow: bool) -> PyResult<Option<Argument>> {
+    pub fn plain(object: &Bound<PyAny>, narrow: bool, seen: &mut Seen) -> PyResult<Option<Argument>> {
         let number = if let Ok(number) = object.cast_exact::<PyFloat>() {
             Some(Const::float(if narrow { Type::F32 } else { Type::F64 }, number.value()))
         } else if object.is_exact_instance_of::<PyInt>() {
@@ -53,7 +52,15 @@ impl Argument {
         } else if let Ok(flag) = object.cast_exact::<PyBool>() {
             Some(Const::bool(flag.is_true()))
         } else {
-            return Reader::of(object)?.read(object);
+            let class = object.get_type_ptr().addr();
+            let reader = match seen.reader {
+                Some((known, reader)) if known == class => reader,
+                _ => {
+                    seen.place = None;
+                    seen.reader.insert((class, Reader::of(object)?)).1
+                }
+            };
+            return reader.read(object, seen);
         };
         Ok(number.map(Argument::Scalar))
     }
@@ -66,7 +73,7 @@ impl Argument {
         if let Ok(value) = object.cast::<Value>() {
             return Ok(Argument::Value(value.get().0.clone(), value.get().1.clone()));
         }
-        Ok(Argument::plain(object, narrow)?.unwrap_or(Argument::LeftOut))
+        Ok(Argument::plain(object, narrow, &mut Seen::default())?.unwrap_or(Argument::LeftOut))
     }
 
     /// The type that it gives a generic parameter.
@@ -97,8 +104,20 @@ impl Argument {
 /// A view of another library's array, if it is of a kind that is read here.
 #[pyfunction]
 pub fn borrow(object: Bound<PyAny>) -> PyResult<Option<Array>> {
-    let Some(Argument::Array(view, stream)) = Argument::plain(&object, false)? else { return Ok(None) };
+    let Some(Argument::Array(view, stream)) = Argument::plain(&object, false, &mut Seen::default())? else {
+        return Ok(None);
+    };
     Ok(Some(Array { view, stream, owner: object.unbind() }))
+}
+
+/// What reading a launch's earlier arguments found, which the next ones usually share.
+#[derive(Default)]
+pub struct Seen {
+    /// By the address of a class.
+    reader: Option<(usize, Reader)>,
+    /// That of the class's arrays.
+    place: Option<Place>,
+    cupy: cupy::Seen,
 }
 
 /// How to read the objects of one class.
@@ -106,8 +125,7 @@ pub fn borrow(object: Bound<PyAny>) -> PyResult<Option<Array>> {
 enum Reader {
     Own,
     Exchange(Exchange),
-    /// Its attributes are several times quicker than either protocol.
-    CuPy,
+    CuPy(CuPy),
     NumPyScalar(Type),
     Other,
 }
@@ -137,7 +155,7 @@ impl Reader {
         Ok(if object.is_instance_of::<Array>() {
             Reader::Own
         } else if is_a("cupy", "ndarray") {
-            Reader::CuPy
+            CuPy::of(object).map_or(Reader::Other, Reader::CuPy)
         } else if is_a("numpy", "generic") {
             if let Some(ValueType::Scalar(ty)) = element_of(object)? {
                 Reader::NumPyScalar(ty)
@@ -150,14 +168,14 @@ impl Reader {
     }
 
     #[inline]
-    fn read(self, object: &Bound<PyAny>) -> PyResult<Option<Argument>> {
+    fn read(self, object: &Bound<PyAny>, seen: &mut Seen) -> PyResult<Option<Argument>> {
         match self {
             Reader::Own => {
                 let array = object.cast::<Array>()?.get();
                 Ok(Some(Argument::Array(array.view.clone(), array.stream)))
             }
-            Reader::Exchange(exchange) => exchange.borrow(object),
-            Reader::CuPy => borrow_from_cupy(object),
+            Reader::Exchange(exchange) => exchange.borrow(object, &mut seen.place),
+            Reader::CuPy(cupy) => cupy.borrow(object, &mut seen.cupy),
             Reader::NumPyScalar(ty) => Ok(Some(Argument::Scalar(match ty {
                 Type::Bool => Const::bool(object.is_truthy()?),
                 _ if ty.is_float() => Const::float(ty, object.extract()?),
@@ -171,7 +189,7 @@ impl Reader {
 
 /// The element type of an object with a NumPy `dtype`, from the number of that.
 #[inline]
-fn element_of(object: &Bound<PyAny>) -> PyResult<Option<ValueType>> {
+pub fn element_of(object: &Bound<PyAny>) -> PyResult<Option<ValueType>> {
     use Type::*;
     let py = object.py();
     Ok(match object.getattr(intern!(py, "dtype"))?.getattr(intern!(py, "num"))?.extract()? {
@@ -183,30 +201,4 @@ fn element_of(object: &Bound<PyAny>) -> PyResult<Option<ValueType>> {
         23 => Some(ValueType::Scalar(F16)),
         _ => None,
     })
-}
-
-#[inline]
-fn borrow_from_cupy(array: &Bound<PyAny>) -> PyResult<Option<Argument>> {
-    static CURRENT_STREAM: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let py = array.py();
-    let Some(element) = element_of(array)? else { return Ok(None) };
-    let numbers = |name| -> PyResult<Axes<isize>> {
-        array.getattr(name)?.cast::<PyTuple>()?.iter_borrowed().map(|number| number.extract()).collect()
-    };
-    let shape: Axes<usize> = numbers(intern!(py, "shape"))?.into_iter().map(isize::unsigned_abs).collect();
-    let (mut strides, size) = (numbers(intern!(py, "strides"))?, element.size() as isize);
-    // Sizes are powers of two.
-    if strides.iter().any(|stride| stride & (size - 1) != 0) {
-        return Ok(None);
-    }
-    strides.iter_mut().for_each(|stride| *stride >>= size.ilog2());
-
-    let data = array.getattr(intern!(py, "data"))?;
-    let (ordinal, address) =
-        (data.getattr(intern!(py, "device_id"))?, data.getattr(intern!(py, "ptr"))?.extract()?);
-    let device = open(DeviceId::Cuda(ordinal.extract()?))?;
-    let stream = CURRENT_STREAM.import(py, "cupy.cuda", "get_current_stream")?.call1((ordinal,))?;
-    // SAFETY: CuPy frees it in the order of the stream that the launch uses.
-    let view = unsafe { kcc_driver::Array::foreign(&device, element, address, &shape, &strides) }.raised()?;
-    Ok(Some(Argument::Array(view, Some(stream.getattr(intern!(py, "ptr"))?.extract()?))))
 }

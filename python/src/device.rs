@@ -8,15 +8,15 @@ use pyo3::prelude::*;
 
 use crate::error::{Raised, to_json};
 
-static OPEN: Mutex<Vec<kcc_driver::Device>> = Mutex::new(Vec::new());
+static OPEN: Mutex<Vec<&kcc_driver::Device>> = Mutex::new(Vec::new());
 /// What kernels have said, until a thread that is attached to Python passes it on.
 static SAID: Mutex<Vec<Output>> = Mutex::new(Vec::new());
 
 /// There is one of each device, `cpu` too, so that arrays and kernels meet on it.
-pub fn open(id: DeviceId) -> PyResult<kcc_driver::Device> {
+pub fn open(id: DeviceId) -> PyResult<&'static kcc_driver::Device> {
     let mut open = OPEN.lock();
     if let Some(device) = open.iter().find(|device| device.info().id == id) {
-        return Ok(device.clone());
+        return Ok(device);
     }
     let allow_races = std::env::var_os("KCC_ALLOW_RACES").is_some_and(|value| value == "1");
     let device = match id {
@@ -24,8 +24,36 @@ pub fn open(id: DeviceId) -> PyResult<kcc_driver::Device> {
         _ => kcc_driver::Device::open_id(id).raised()?,
     };
     device.on_output(|output| SAID.lock().push(output));
-    open.push(device.clone());
+    let device = Box::leak(Box::new(device));
+    open.push(device);
     Ok(device)
+}
+
+/// A CUDA device, and another library's current stream on it.
+#[derive(Clone, Copy)]
+pub struct Place {
+    ordinal: i32,
+    pub device: &'static kcc_driver::Device,
+    pub stream: u64,
+}
+
+impl Place {
+    /// `last`, unless that is on another device.
+    #[inline]
+    pub fn remembered(
+        last: &mut Option<Place>,
+        ordinal: i32,
+        stream: impl FnOnce() -> PyResult<u64>,
+    ) -> PyResult<Place> {
+        Ok(match *last {
+            Some(place) if place.ordinal == ordinal => place,
+            _ => *last.insert(Place {
+                ordinal,
+                device: open(DeviceId::Cuda(ordinal as u32))?,
+                stream: stream()?,
+            }),
+        })
+    }
 }
 
 /// Does something that waits for a device, while other threads run, then prints what kernels printed.
@@ -50,7 +78,7 @@ pub fn devices() -> Vec<String> {
 #[pyfunction]
 pub fn synchronize(py: Python) -> PyResult<()> {
     let open = OPEN.lock().clone();
-    waiting(py, || open.iter().try_for_each(kcc_driver::Device::synchronize))
+    waiting(py, || open.into_iter().try_for_each(kcc_driver::Device::synchronize))
 }
 
 #[pyclass(frozen, eq, module = "kcc")]
@@ -63,12 +91,12 @@ impl Device {
     #[pyo3(signature = (name = None))]
     fn new(name: Option<&str>) -> PyResult<Device> {
         let best = || Ok(kcc_driver::Device::best()?.info().id);
-        open(name.map_or_else(best, str::parse).raised()?).map(Device)
+        open(name.map_or_else(best, str::parse).raised()?).cloned().map(Device)
     }
 
     #[staticmethod]
     fn _holding(address: u64) -> PyResult<Device> {
-        open(DeviceId::of_cuda_address(address).raised()?).map(Device)
+        open(DeviceId::of_cuda_address(address).raised()?).cloned().map(Device)
     }
 
     #[getter]

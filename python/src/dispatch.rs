@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use crate::argument::{Argument, Arguments};
+use crate::argument::{Argument, Arguments, Seen};
 use crate::device::{Device, Stream};
 use crate::error::to_json;
 use crate::instance::{Instance, Named};
@@ -195,14 +195,14 @@ impl Configured {
     /// Launches, unless the arguments need the package's help.
     #[inline]
     fn launch_plainly(&self, args: &Bound<PyTuple>) -> PyResult<bool> {
-        let (py, mut arguments) = (args.py(), Arguments::new());
+        let (py, mut arguments, mut seen) = (args.py(), Arguments::new(), Seen::default());
         let rules = self.rules(py)?;
         if args.len() != rules.roles.len() {
             return Ok(false);
         }
         for (arg, role) in args.iter_borrowed().zip(&rules.roles) {
             let argument = match role {
-                Role::Fixed | Role::Generic => Argument::plain(&arg, rules.narrow)?,
+                Role::Fixed | Role::Generic => Argument::plain(&arg, rules.narrow, &mut seen)?,
                 Role::Const if arg.is_exact_instance_of::<PyInt>() || arg.is_instance_of::<PyBool>() => {
                     Some(Argument::Constant(arg.repr()?.to_string()))
                 }

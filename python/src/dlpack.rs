@@ -10,7 +10,7 @@ use pyo3::types::{PyCapsule, PyType};
 
 use crate::argument::{Argument, Axes};
 use crate::array::Array;
-use crate::device::open;
+use crate::device::{Place, open};
 use crate::error::Raised;
 
 /// The functions of a table that a launch needs.
@@ -34,7 +34,7 @@ impl Exchange {
     }
 
     #[inline]
-    pub fn borrow(self, object: &Bound<PyAny>) -> PyResult<Option<Argument>> {
+    pub fn borrow(self, object: &Bound<PyAny>, last: &mut Option<Place>) -> PyResult<Option<Argument>> {
         let (Some(describe), Some(current_stream)) = (self.describe, self.current_stream) else {
             return Ok(None);
         };
@@ -45,12 +45,14 @@ impl Exchange {
             check(describe(object.as_ptr().cast(), tensor.as_mut_ptr())).map(|()| tensor.assume_init())?
         };
         // A complex tensor may be lazily conjugated, which only `__dlpack__` tells.
-        let Some(view) = view(&tensor)?.filter(|_| tensor.dtype.code != Code::kDLComplex) else {
+        let Some(element) = element(&tensor).filter(|_| tensor.dtype.code != Code::kDLComplex) else {
             return Ok(None);
         };
+        let (kind, ordinal) = (tensor.device.device_type, tensor.device.device_id);
         // SAFETY: the device is the tensor's.
-        check(unsafe { current_stream(tensor.device.device_type, tensor.device.device_id, &mut stream) })?;
-        Ok(Some(Argument::Array(view, Some(stream as u64))))
+        let ask = || check(unsafe { current_stream(kind, ordinal, &mut stream) }).map(|()| stream as u64);
+        let place = Place::remembered(last, ordinal, ask)?;
+        Ok(Some(Argument::Array(view(&tensor, place.device, element)?, Some(place.stream))))
     }
 }
 
@@ -61,13 +63,13 @@ pub fn from_capsule(capsule: Bound<PyCapsule>, stream: Option<u64>) -> PyResult<
     let tensor = unsafe { capsule.pointer_checked(Some(c"dltensor"))?.cast::<DLTensor>().as_ref() };
     let unusable =
         || PyTypeError::new_err(format!("kcc cannot use an array of {} on {}", tensor.dtype, tensor.device));
-    Ok(Array { view: view(tensor)?.ok_or_else(unusable)?, stream, owner: capsule.into_any().unbind() })
+    let element = element(tensor).ok_or_else(unusable)?;
+    let device = open(DeviceId::Cuda(tensor.device.device_id as u32))?;
+    Ok(Array { view: view(tensor, device, element)?, stream, owner: capsule.into_any().unbind() })
 }
 
 #[inline]
-fn view(tensor: &DLTensor) -> PyResult<Option<kcc_driver::Array>> {
-    let on_cuda = matches!(tensor.device.device_type, Kind::kDLCUDA | Kind::kDLCUDAManaged);
-    let Some(element) = element(tensor.dtype).filter(|_| on_cuda) else { return Ok(None) };
+fn view(tensor: &DLTensor, device: &kcc_driver::Device, element: ValueType) -> PyResult<kcc_driver::Array> {
     // SAFETY: a tensor has an extent for each axis, and a stride too unless it is in C order.
     let at = |values: *mut i64, axis: usize| unsafe { values.add(axis).read() };
     let shape: Axes<usize> = (0..tensor.ndim as usize).map(|axis| at(tensor.shape, axis) as usize).collect();
@@ -79,16 +81,18 @@ fn view(tensor: &DLTensor) -> PyResult<Option<kcc_driver::Array>> {
         }
     };
     let strides: Axes<isize> = (0..shape.len()).map(stride).collect();
-    let (device, address) =
-        (open(DeviceId::Cuda(tensor.device.device_id as u32))?, tensor.data as u64 + tensor.byte_offset);
+    let address = tensor.data as u64 + tensor.byte_offset;
     // SAFETY: the array's library frees it in the order of the stream that the launch uses.
-    unsafe { kcc_driver::Array::foreign(&device, element, address, &shape, &strides) }.raised().map(Some)
+    unsafe { kcc_driver::Array::foreign(device, element, address, &shape, &strides) }.raised()
 }
 
+/// `None` also for a tensor that is not on a CUDA device.
 #[inline]
-fn element(DLDataType { code, bits, lanes }: DLDataType) -> Option<ValueType> {
+fn element(tensor: &DLTensor) -> Option<ValueType> {
+    let DLDataType { code, bits, lanes } = tensor.dtype;
+    let on_cuda = matches!(tensor.device.device_type, Kind::kDLCUDA | Kind::kDLCUDAManaged);
     let scalar = match (code, bits) {
-        _ if lanes != 1 => return None,
+        _ if lanes != 1 || !on_cuda => return None,
         (Code::kDLInt | Code::kDLUInt, 8 | 16 | 32 | 64) => Type::int(bits.into(), code == Code::kDLInt),
         (Code::kDLBool, 8) => Type::Bool,
         (Code::kDLBfloat, 16) => Type::Bf16,

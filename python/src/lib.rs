@@ -5,6 +5,7 @@
 
 mod argument;
 mod array;
+mod cupy;
 mod device;
 mod dispatch;
 mod dlpack;

@@ -50,6 +50,13 @@ def test_cupy_views_are_used_in_place(cupy, dtype):
     assert y.tolist() == [6, 0, 4, 0, 2, 0, 0, 0]
 
 
+def test_cupy_arrays_need_no_python_code(cupy):
+    """This fails when CuPy changes its structs, though launches would still work."""
+    x = cupy.zeros((3, 4))[::-1, 1:]
+    borrowed = kcc._core.borrow(x)
+    assert (borrowed.shape, borrowed._steps, borrowed._address) == ((3, 3), [-4, 1], x.data.ptr)
+
+
 def test_a_parameter_and_a_host_tensor(torch):
     x, y = torch.nn.Parameter(torch.ones(3, device="cuda")), torch.ones(3)
     axpy[1, 32](2.0, x, y)
