@@ -1,10 +1,10 @@
-//! Warnings about arithmetic that is legal but is rarely what was meant.
+//! Warnings about code that is legal but is rarely what was meant.
 
 use super::Lower;
 use super::frame::Dialect;
 use super::value::Val;
 use crate::Code;
-use crate::syntax::ast::BinaryOp;
+use crate::syntax::ast::{BinaryOp, Expr, ExprKind, Function, StmtKind};
 use kcc_ir::{Op, Prim, Span, Type, Value};
 use rustc_hash::FxHashMap;
 
@@ -23,6 +23,23 @@ impl Lower {
             let warning = warning
                 .note("a float made only of integers and constants is an `f64`, which most GPUs run slowly");
             self.report(warning.help("convert the integer first, as in `1 / f32(n)`").warning());
+        }
+    }
+
+    /// A part of a function's first variable has changed. In Python a method's caller would see that.
+    pub fn note_change_of_self(&mut self, function: &Function) {
+        let is_self = |expr: &Expr| expr.as_name().is_some_and(|name| &**name == "self");
+        let returns_it = match function.body.last().map(|statement| &statement.kind) {
+            Some(StmtKind::Return(Some(Expr { kind: ExprKind::Tuple(items), .. }))) => {
+                items.iter().any(is_self)
+            }
+            Some(StmtKind::Return(Some(value))) => is_self(value),
+            _ => false,
+        };
+        if function.parameters.first().is_some_and(|first| &*first.name.name == "self") && !returns_it {
+            let warning =
+                self.error(Code::LostChange, "`self` is a copy, so the caller does not see this change");
+            self.report(warning.help("return `self`, and assign it: `p = p.method()`").warning());
         }
     }
 

@@ -284,6 +284,9 @@ impl Lower {
             return self
                 .fail(error.help("store into the array, as in `a[i].x = ...`, or store or return the copy"));
         }
+        if changed == Some(0) {
+            self.note_change_of_self(&function);
+        }
         Ok(())
     }
 

@@ -57,3 +57,20 @@ def a_changed_copy_that_is_read(points: P[:], n: int):
     for _ in range(n):
         points[1] = p
         p.x += 1
+# ---
+@struct
+class Counter:
+    n: i32
+
+    def next(self):
+        self.n += 1  # warning[lost-change]: return `self`
+        return self.n
+
+    def advanced(self):
+        self.n += 1
+        return self, self.n
+
+@kernel
+def k(out: i32[:]):
+    counter, out[0] = Counter(0).advanced()
+    out[1] = counter.next()
