@@ -36,7 +36,9 @@ def main() -> None:
             for length in LENGTHS:
                 body = "".join(f"    {line.format(k=k)}\n" for k in range(length))
                 source.write_text(f"{HEAD}{body}    y[i] = v\n")
-                times.append(min(cpu_ms([sys.argv[1], "build", source, "-o", "-"]) for _ in range(2)))
+                times.append(
+                    min(cpu_ms([sys.argv[1], "build", source, "-o", "-"]) for _ in range(2))
+                )
             print(f"| {name} | {' | '.join(f'{ms:.0f}' for ms in times)} |", flush=True)
 
 
