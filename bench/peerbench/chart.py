@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from .model import Record
 
-
 BASELINE = "cuda_cpp"
 SERIES = {
     "Numba": (lambda job: job["peer"] == "numba_cuda", "#999999", "x"),
