@@ -92,6 +92,8 @@ struct Binding {
     leaves: Vec<(u32, Type)>,
     /// What an array's or a pointer's address must be a multiple of.
     align: u32,
+    /// For an array of numbers with any strides, which most parameters are: their type, and the rank.
+    plain: Option<(Type, usize)>,
 }
 
 impl Binder {
@@ -101,7 +103,15 @@ impl Binder {
             let (ParamKind::Value(element)
             | ParamKind::Pointer(element)
             | ParamKind::Array(ArrayType { element, .. })) = &param.kind;
-            Binding { param: param.clone(), slots, leaves, align: element.align() }
+            let plain = match param.kind {
+                ParamKind::Array(ArrayType {
+                    element: ValueType::Scalar(ty),
+                    rank,
+                    layout: Layout::Strided,
+                }) => Some((ty, rank as usize)),
+                _ => None,
+            };
+            Binding { param: param.clone(), slots, leaves, align: element.align(), plain }
         });
         Binder { params: bindings.collect() }
     }
@@ -117,8 +127,13 @@ impl Binder {
             ));
         }
         for (binding, arg) in self.params.iter().zip(args) {
-            let bound = binding.bind(device, arg, &mut slots[binding.slots.clone()]);
-            bound.map_err(|mismatch| explain(mismatch, &binding.param, arg, device))?;
+            let slots = &mut slots[binding.slots.clone()];
+            match arg {
+                Arg::Array(array) if binding.plainly_takes(device, array) => fill(array, slots),
+                _ => binding
+                    .bind(device, arg, slots)
+                    .map_err(|why| explain(why, &binding.param, arg, device))?,
+            }
         }
         Ok(())
     }
@@ -153,20 +168,22 @@ impl Binder {
 }
 
 impl Binding {
-    #[inline(always)]
+    /// A quick test that accepts most arrays, and none that [`Binding::bind`] would refuse.
+    #[inline]
+    fn plainly_takes(&self, device: &Device, array: &Array) -> bool {
+        matches!(array.element(), &ValueType::Scalar(ty) if self.plain == Some((ty, array.shape().len())))
+            && array.device() == device
+            && array.address() & u64::from(self.align - 1) == 0
+    }
+
+    #[inline(never)]
     fn bind(&self, device: &Device, arg: &Arg, slots: &mut [u64]) -> Result<(), Mismatch> {
         match (&self.param.kind, arg) {
             (ParamKind::Array(ty), Arg::Array(array)) => {
-                let rank = array.shape().len();
-                require(rank == ty.rank as usize, Mismatch::Type)?;
-                slots[0] = self.data_pointer(device, &ty.element, array)?;
-                require(
-                    ty.layout == Layout::Strided || array.has_layout(ty.layout),
-                    Mismatch::Layout(ty.layout),
-                )?;
-                let (extents, strides) = slots[1..].split_at_mut(rank);
-                extents.iter_mut().zip(array.shape()).for_each(|(slot, &extent)| *slot = extent as u64);
-                strides.iter_mut().zip(array.strides()).for_each(|(slot, &stride)| *slot = stride as u64);
+                require(array.shape().len() == ty.rank as usize, Mismatch::Type)?;
+                self.data_pointer(device, &ty.element, array)?;
+                require(array.has_layout(ty.layout), Mismatch::Layout(ty.layout))?;
+                fill(array, slots);
             }
             (ParamKind::Pointer(element), Arg::Array(array)) => {
                 slots[0] = self.data_pointer(device, element, array)?
@@ -189,15 +206,26 @@ impl Binding {
         Ok(())
     }
 
-    #[inline(always)]
     fn data_pointer(&self, device: &Device, element: &ValueType, array: &Array) -> Result<u64, Mismatch> {
-        // The first test spares most launches a call.
-        let same =
-            matches!((array.element(), element), (ValueType::Scalar(a), ValueType::Scalar(b)) if a == b);
-        require(same || array.element() == element, Mismatch::Type)?;
+        require(array.element() == element, Mismatch::Type)?;
         require(array.device() == device, Mismatch::Device)?;
         require(array.address() & u64::from(self.align - 1) == 0, Mismatch::Alignment(self.align))?;
         Ok(array.address())
+    }
+}
+
+/// The address, the extents and, if there is room for them, the strides.
+#[inline(always)]
+fn fill(array: &Array, slots: &mut [u64]) {
+    let (address, shape, strides) = (array.address(), array.shape(), array.strides());
+    match (slots, shape, strides) {
+        ([at, a, b], &[n], &[step]) => [*at, *a, *b] = [address, n as u64, step as u64],
+        (slots, ..) => {
+            slots[0] = address;
+            let (extents, steps) = slots[1..].split_at_mut(shape.len());
+            extents.iter_mut().zip(shape).for_each(|(slot, &extent)| *slot = extent as u64);
+            steps.iter_mut().zip(strides).for_each(|(slot, &stride)| *slot = stride as u64);
+        }
     }
 }
 

@@ -148,3 +148,16 @@ pub(crate) fn pack(slots: &[Slot], args: &[u64], buffer: &mut [u8]) {
         buffer[slot.offset as usize..][..8].copy_from_slice(&bits.to_le_bytes());
     }
 }
+
+/// Lends out a copy of some words, which is on the stack if there are no more than `N`.
+#[inline(always)]
+pub(crate) fn with_copy<const N: usize, T>(words: &[u64], work: impl FnOnce(&mut [u64]) -> T) -> T {
+    let (mut stack, mut heap) = ([const { std::mem::MaybeUninit::uninit() }; N], Vec::new());
+    work(match stack.get_mut(..words.len()) {
+        Some(room) => room.write_copy_of_slice(words),
+        None => {
+            heap.extend_from_slice(words);
+            &mut heap
+        }
+    })
+}

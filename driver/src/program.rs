@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use crate::args::Binder;
 use crate::backend::{Code, Dispatch, Function, Image};
-use crate::plan::{self, FlatPlan, Host, Words};
+use crate::plan::{self, FlatPlan, Host};
 use crate::reports::Channel;
 use crate::{Arg, Device, Error, Result, Shape, Stream};
 
@@ -193,10 +193,8 @@ impl Kernel {
         if stream.device() != device {
             return Err(self.refuse(format!("the stream {}", stream.device().is_not(device))));
         }
-        let mut registers = Words::new();
-        plan.prepare(&shape, &mut registers);
-        binder.bind(device, args, &mut registers).map_err(|reason| self.refuse(reason))?;
-        plan.run(&mut registers, &mut Call { kernel: self, stream, compile })
+        let bind = |slots: &mut [u64]| binder.bind(device, args, slots).map_err(|reason| self.refuse(reason));
+        plan.run(&shape, bind, &mut Call { kernel: self, stream, compile })
     }
 
     /// The shapes of the arrays that a launch of a loop kernel leaves out, in order, given its other arguments.

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::Cuda;
 use super::forward::{NOT_FOUND, last_failure};
-use crate::backend::{Dispatch, Function, Image, Launcher, pack};
+use crate::backend::{Dispatch, Function, Image, Launcher, pack, with_copy};
 use crate::{Error, Result};
 
 pub(super) struct Module {
@@ -77,13 +77,13 @@ impl Image for Module {
 
         let slots = entry.signature.slots();
         let starts = slots.iter().filter(|slot| !matches!(slot.role, SlotRole::Leaf(1..)));
-        let mut offsets: Vec<usize> = starts.map(|slot| slot.offset as usize).collect();
+        let mut offsets: Vec<u64> = starts.map(|slot| slot.offset.into()).collect();
         let has_aggregates =
             entry.signature.params.iter().any(
                 |param| matches!(&param.kind, ParamKind::Value(ty) if !matches!(ty, ValueType::Scalar(_))),
             );
         if !has_aggregates {
-            offsets = (0..slots.len()).map(|at| at * size_of::<u64>()).collect();
+            offsets = (0..slots.len() as u64).map(|at| 8 * at).collect();
         }
         let launcher = Box::new(Kernel {
             cuda: self.cuda.clone(),
@@ -116,7 +116,7 @@ struct Kernel {
     /// The slots and the size of a buffer for them. Where every parameter is one slot, none is needed.
     packing: Option<(Vec<Slot>, usize)>,
     /// Where each raw parameter starts, in that buffer or else among the slots' words.
-    offsets: Vec<usize>,
+    offsets: Vec<u64>,
     cooperative: bool,
 }
 
@@ -129,41 +129,19 @@ impl Launcher for Kernel {
             pack(slots, args, &mut buffer);
             start = buffer.as_ptr();
         }
-        let mut params = SmallVec::<[usize; 64]>::from_slice(&self.offsets);
-        params.iter_mut().for_each(|offset| *offset += start.expose_provenance());
-
-        let &Dispatch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = dispatch;
-        let (function, params) = (self.handle as _, params.as_mut_ptr().cast());
-        if self.cooperative {
-            return self.cuda.queue("launching blocks that must all run at once", || unsafe {
-                sys::cuLaunchCooperativeKernel(
-                    function,
-                    gx,
-                    gy,
-                    gz,
-                    bx,
-                    by,
-                    bz,
-                    shared_bytes,
-                    stream as _,
-                    params,
-                )
-            });
-        }
-        self.cuda.queue("launching a kernel", || unsafe {
-            sys::cuLaunchKernel(
-                function,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                shared_bytes,
-                stream as _,
-                params,
-                null_mut(),
-            )
+        let &Dispatch { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes: shared } = dispatch;
+        let (function, stream) = (self.handle as _, stream as _);
+        with_copy::<64, _>(&self.offsets, |params| {
+            params.iter_mut().for_each(|offset| *offset += start.expose_provenance() as u64);
+            let params = params.as_mut_ptr().cast();
+            if self.cooperative {
+                return self.cuda.queue("launching blocks that must all run at once", || unsafe {
+                    sys::cuLaunchCooperativeKernel(function, gx, gy, gz, bx, by, bz, shared, stream, params)
+                });
+            }
+            self.cuda.queue("launching a kernel", || unsafe {
+                sys::cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, params, null_mut())
+            })
         })
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use kcc_ir::{Entry, Expr, HostOp, Kernel, Launch, Message, Slot, Step, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::interval::{Interval, interval, is_truth};
 use super::{FlatLaunch, FlatPlan, Instruction, Label, Register, SHAPE_REGISTERS, Test};
 
 type Result<T> = std::result::Result<T, String>;
@@ -127,10 +128,19 @@ impl<'a> Flattener<'a> {
 
     /// The tests that jump when a condition's truth is `when`. Otherwise the code falls through.
     fn jump_if(&mut self, condition: &Expr, when: bool) -> Result<Vec<usize>> {
-        use HostOp::{And, Eq, Le, Lt, Ne, Or};
-        let (op, a, b) = match condition {
-            Expr::Binary(op @ (Eq | Ne | Lt | Le), a, b) => (*op, self.expr(a)?, self.expr(b)?),
-            Expr::Binary(op @ (And | Or), a, b) if is_truth(condition) => {
+        use HostOp::{And, Le, Lt, Or};
+        if let Some(Interval { value, least, most }) = interval(condition) {
+            // Wrapping, what is outside an interval is one too.
+            let (least, most) =
+                if when { (most.wrapping_add(1), least.wrapping_sub(1)) } else { (least, most) };
+            return self.jump_if_outside(value, least, most);
+        }
+        match (condition, when) {
+            (Expr::Binary(Le, a, b), false) | (Expr::Binary(Lt, b, a), true) => {
+                let (a, b) = (self.expr(a)?, self.expr(b)?);
+                Ok(vec![self.test(Test { a, b, least: i64::MIN, span: i64::MIN, to: 0 })])
+            }
+            (Expr::Binary(op @ (And | Or), a, b), _) if is_truth(condition) => {
                 let decisive = *op == Or;
                 let early = self.jump_if(a, decisive)?;
                 let mut jumps = self.sometimes(|this| this.jump_if(b, when))?;
@@ -139,26 +149,22 @@ impl<'a> Flattener<'a> {
                 } else {
                     self.land_tests(early)
                 }
-                return Ok(jumps);
+                Ok(jumps)
             }
-            _ => (Ne, self.expr(condition)?, self.constant(0)),
-        };
-        Ok(match (op, when) {
-            (Le | Lt, true) => vec![self.test(a, b, op == Le)],
-            (Le | Lt, false) => vec![self.test(b, a, op == Lt)],
-            (Ne, true) | (Eq, false) => vec![self.test(a, b, false), self.test(b, a, false)],
-            _ => {
-                let (differs, equal) = (self.test(a, b, false), self.test(a, b, true));
-                self.land_tests([differs]);
-                vec![equal]
-            }
-        })
+            (_, true) => self.jump_if_outside(condition, 0, 0),
+            (_, false) => self.jump_if_outside(condition, 1, -1),
+        }
+    }
+
+    fn jump_if_outside(&mut self, value: &Expr, least: i64, most: i64) -> Result<Vec<usize>> {
+        let (a, b) = (self.expr(value)?, self.constant(0));
+        Ok(vec![self.test(Test { a, b, least, span: most.wrapping_sub(least), to: 0 })])
     }
 
     /// Adds a test, to the run just before it if no jump lands between them.
-    fn test(&mut self, a: Register, b: Register, or_equal: bool) -> usize {
+    fn test(&mut self, test: Test) -> usize {
         let (at, is_landing) = (self.plan.tests.len(), self.landing as usize == self.plan.instructions.len());
-        self.plan.tests.push(Test { a, b, or_equal, to: 0 });
+        self.plan.tests.push(test);
         match self.plan.instructions.last_mut() {
             Some(Instruction::Test { count, .. }) if !is_landing => *count += 1,
             _ => _ = self.emit(Instruction::Test { first: at as u32, count: 1 }),
@@ -258,6 +264,8 @@ impl<'a> Flattener<'a> {
         }
         self.known.insert(formula, register);
         self.emit(match formula {
+            Formula::Binary(HostOp::Mul, a, b) => Instruction::Mul(register, a, b),
+            Formula::Binary(HostOp::Min, a, b) => Instruction::Min(register, a, b),
             Formula::Binary(op, a, b) => Instruction::Binary(op, register, a, b),
             Formula::Wrap(ty, value) => Instruction::Wrap(ty, register, value),
             Formula::BitLength(value) => Instruction::BitLength(register, value),
@@ -315,17 +323,6 @@ impl<'a> Flattener<'a> {
     fn land_tests(&mut self, tests: impl IntoIterator<Item = usize>) {
         self.land([]);
         tests.into_iter().for_each(|test| self.plan.tests[test].to = self.landing);
-    }
-}
-
-/// Whether a value is always 0 or 1, so that its `&` and `|` are `and` and `or`.
-fn is_truth(value: &Expr) -> bool {
-    match value {
-        Expr::Binary(HostOp::And | HostOp::Or, a, b) => is_truth(a) && is_truth(b),
-        _ => matches!(
-            value,
-            Expr::Const(0 | 1) | Expr::Binary(HostOp::Eq | HostOp::Ne | HostOp::Lt | HostOp::Le, ..)
-        ),
     }
 }
 

@@ -5,18 +5,15 @@
 
 mod dry_run;
 mod flatten;
+mod interval;
 mod run;
 
 use kcc_ir::{HostOp, Message, Type};
-use smallvec::SmallVec;
 
 pub(crate) use dry_run::entries_used;
 pub(crate) use flatten::flatten;
 
 use crate::{Error, Result};
-
-/// A launch's registers. The kernel's slots come first.
-pub(crate) type Words = SmallVec<[u64; 512]>;
 
 /// What a plan asks of a device.
 pub(crate) trait Host {
@@ -35,7 +32,7 @@ pub(crate) trait Host {
     fn read(&mut self, address: u64) -> Result<i64>;
 }
 
-/// An index into the registers.
+/// An index into a launch's registers. The kernel's slots come first.
 type Register = u32;
 /// An index into the instructions.
 type Label = u32;
@@ -60,8 +57,11 @@ pub(crate) struct FlatPlan {
 #[derive(Clone, Copy)]
 #[repr(u8)]
 enum Instruction {
-    /// The result's register comes first, as in the next two.
+    /// The result's register comes first, as in the next four.
     Binary(HostOp, Register, Register, Register),
+    /// The commonest operations skip `Binary`'s second dispatch.
+    Mul(Register, Register, Register),
+    Min(Register, Register, Register),
     Wrap(Type, Register, Register),
     BitLength(Register, Register),
     Copy {
@@ -98,12 +98,14 @@ enum Instruction {
     },
 }
 
-/// Jumps if `a < b`, or with `or_equal` if `a <= b`.
+/// Jumps if `a - least` is over `b + span`, wrapping and unsigned. With 0 in `b` that tests an interval, and
+/// with `i64::MIN` for both numbers it tests `a > b`.
 #[derive(Clone, Copy)]
 struct Test {
     a: Register,
     b: Register,
-    or_equal: bool,
+    least: i64,
+    span: i64,
     to: Label,
 }
 

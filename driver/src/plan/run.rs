@@ -1,33 +1,41 @@
 //! Executes a flattened plan.
 
-use super::{FlatLaunch, FlatPlan, Host, Instruction, Register, Test, Words};
+use kcc_ir::HostOp;
+
+use super::{FlatLaunch, FlatPlan, Host, Instruction, Register, Test};
+use crate::backend::with_copy;
 use crate::{Result, Shape};
 
 impl FlatPlan {
-    /// Fills empty registers with everything but the slots.
+    /// Runs the plan on the slots that `bind` fills in.
     #[inline]
-    pub fn prepare(&self, shape: &Shape, registers: &mut Words) {
-        registers.extend_from_slice(&self.initial);
-        let ([gx, gy, gz], [bx, by, bz]) = (shape.grid.0, shape.block.0);
-        let inputs = [gx, gy, gz, bx, by, bz, shape.shared_input()].map(|value| value as u64);
-        registers[self.shape as usize..][..inputs.len()].copy_from_slice(&inputs);
+    pub fn run(
+        &self,
+        shape: &Shape,
+        bind: impl FnOnce(&mut [u64]) -> Result<()>,
+        host: &mut impl Host,
+    ) -> Result<()> {
+        with_copy::<384, _>(&self.initial, |registers| {
+            let ([gx, gy, gz], [bx, by, bz]) = (shape.grid.0, shape.block.0);
+            let inputs = [gx, gy, gz, bx, by, bz, shape.shared_input()].map(|value| value as u64);
+            registers[self.shape as usize..][..inputs.len()].copy_from_slice(&inputs);
+            bind(registers)?;
+            let mut registers = Registers(registers);
+            let result = self.execute(&mut registers, host);
+            self.temporaries.iter().for_each(|&temporary| registers.free(temporary, host));
+            result
+        })
     }
 
-    pub fn run(&self, registers: &mut [u64], host: &mut impl Host) -> Result<()> {
-        let mut registers = Registers(registers);
-        let result = self.execute(&mut registers, host);
-        self.temporaries.iter().for_each(|&temporary| registers.free(temporary, host));
-        result
-    }
-
+    #[inline]
     fn execute(&self, registers: &mut Registers, host: &mut impl Host) -> Result<()> {
         let mut next = 0;
         while let Some(instruction) = self.instructions.get(next as usize) {
             next += 1;
             match *instruction {
-                Instruction::Binary(op, to, a, b) => {
-                    registers.set(to, op.eval(registers.get(a), registers.get(b)))
-                }
+                Instruction::Binary(op, to, a, b) => registers.compute(op, to, a, b),
+                Instruction::Mul(to, a, b) => registers.compute(HostOp::Mul, to, a, b),
+                Instruction::Min(to, a, b) => registers.compute(HostOp::Min, to, a, b),
                 Instruction::Wrap(ty, to, from) => {
                     registers.set(to, ty.extend(ty.wrap(registers.get(from) as u64)))
                 }
@@ -73,23 +81,32 @@ impl FlatPlan {
     }
 }
 
+/// A copy of a plan's `initial`, which has every register that flattening has handed out.
 struct Registers<'a>(&'a mut [u64]);
 
 impl Registers<'_> {
     #[inline]
     fn get(&self, register: Register) -> i64 {
-        self.0[register as usize] as i64
+        debug_assert!((register as usize) < self.0.len());
+        // SAFETY: see the type.
+        unsafe { *self.0.get_unchecked(register as usize) as i64 }
     }
 
     #[inline]
     fn set(&mut self, register: Register, value: i64) {
-        self.0[register as usize] = value as u64;
+        debug_assert!((register as usize) < self.0.len());
+        // SAFETY: see the type.
+        unsafe { *self.0.get_unchecked_mut(register as usize) = value as u64 };
+    }
+
+    #[inline(always)]
+    fn compute(&mut self, op: HostOp, to: Register, a: Register, b: Register) {
+        self.set(to, op.eval(self.get(a), self.get(b)));
     }
 
     #[inline]
     fn jumps(&self, test: &Test) -> bool {
-        let (a, b) = (self.get(test.a), self.get(test.b));
-        a <= b && (a < b || test.or_equal)
+        self.get(test.a).wrapping_sub(test.least) as u64 > self.get(test.b).wrapping_add(test.span) as u64
     }
 
     #[inline]

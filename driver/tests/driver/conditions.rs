@@ -7,11 +7,16 @@ use kcc_ir::{Expr, HostOp, Inputs, Message, Step};
 use crate::KERNELS;
 
 fn random(rng: &mut Rng, depth: u32) -> Expr {
-    use HostOp::{Add, And, Eq, Le, Lt, Min, Ne, Or};
+    use HostOp::{Add, And, Eq, Le, Lt, Min, Mul, Ne, Or};
     if depth == 0 {
-        return if rng.bool() { Expr::Grid(rng.u8(..3)) } else { Expr::Const(rng.i64(-1..3)) };
+        return if rng.bool() {
+            Expr::Grid(rng.u8(..3))
+        } else {
+            Expr::Const([i64::MIN, -1, 0, 1, 2, i64::MAX][rng.usize(..6)])
+        };
     }
-    let ops: &[HostOp] = if depth == 1 { &[Eq, Ne, Lt, Le, Add] } else { &[And, And, Or, Or, Eq, Min] };
+    let ops: &[HostOp] =
+        if depth == 1 { &[Eq, Ne, Lt, Le, Le, Add, Mul] } else { &[And, And, Or, Or, Eq, Min] };
     let operand = |rng: &mut Rng| {
         let depth = depth.saturating_sub(if rng.u8(..8) == 0 { 2 } else { 1 });
         Box::new(random(rng, depth))
@@ -29,7 +34,7 @@ fn random_conditions_refuse_what_their_values_say() {
         message: Message::with_numbers(&format!("{name} {{}}")),
         values: vec![Expr::Grid(0).op(HostOp::Add, Expr::Grid(1))],
     };
-    for _ in 0..1000 {
+    for _ in 0..3000 {
         let [a, b, c, d, e] = [3, 1, 2, 3, 4].map(|depth| random(&mut rng, depth));
         let (then, otherwise) = (vec![require(&c, "c")], vec![require(&d, "d")]);
         let steps = vec![Step::If { all: vec![a.clone(), b.clone()], then, otherwise }, require(&e, "e")];

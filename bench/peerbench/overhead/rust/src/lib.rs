@@ -28,7 +28,8 @@ pub unsafe extern "C" fn prepare(path: *const c_char, arrays: &[u64; 3], length:
 #[unsafe(no_mangle)]
 pub extern "C" fn launch(count: c_int) {
     let (add, stream, [x, y, out]) = READY.get().expect("`prepare` comes first");
+    let (shape, args) = (Shape::new(1, x.size()), [x.arg(), y.arg(), out.arg()]);
     for _ in 0..count {
-        add.launch(stream, Shape::new(1, x.size()), &[x.arg(), y.arg(), out.arg()]).expect("it launches");
+        add.launch(stream, shape, &args).expect("it launches");
     }
 }
