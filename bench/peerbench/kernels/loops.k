@@ -1,9 +1,10 @@
-"""The 15 workloads as plain loops, with no schedule.
+"""The 15 workloads and the fused set as plain loops, with no schedule.
 
 The benchmark sets the constants from constants.py with -D.
 """
 
 BINS = 256
+JACOBI_STEPS = 100
 GELU_SCALE = 0.7978845608028654
 GELU_CUBIC = 0.044715
 LAYERNORM_EPS = 1e-5
@@ -21,11 +22,14 @@ def saxpy(a: f32, x: f32[n], y: f32[n], out: f32[n]):
         out[i] = a * x[i] + y[i]
 
 
+def activate(v):
+    return 0.5 * v * (1 + tanh(GELU_SCALE * (v + GELU_CUBIC * v * v * v)))
+
+
 @loops
 def gelu(x: f16[n], out: f16[n]):
     for i in range(n):
-        v = f32(x[i])
-        out[i] = 0.5 * v * (1 + tanh(GELU_SCALE * (v + GELU_CUBIC * v * v * v)))
+        out[i] = activate(f32(x[i]))
 
 
 def normal_cdf(d):
@@ -144,3 +148,52 @@ def sgemm(a: f32[m, k], b: f32[k, n], out: f32[m, n]):
 @loops
 def hgemm(a: f16[m, k], b: f16[k, n], out: f16[m, n]):
     gemm(a, b, out)
+
+
+# The fused set
+
+
+@loops
+def residual_norm(x: f32[m, n], bias: f32[n], skip: f32[m, n], weight: f32[n], shift: f32[n], out: f32[m, n]):
+    for r in range(m):
+        row = empty(f32, n)
+        for c in range(n):
+            row[c] = activate(x[r, c] + bias[c]) + skip[r, c]
+        mean = sum(row[c] for c in range(n)) / n
+        scale = rsqrt(sum((row[c] - mean) ** 2 for c in range(n)) / n + LAYERNORM_EPS)
+        for c in range(n):
+            out[r, c] = (row[c] - mean) * scale * weight[c] + shift[c]
+
+
+@loops
+def cross_entropy(logits: f32[m, n], labels: i64[m], out: f32[m]):
+    for r in range(m):
+        peak = max(logits[r, c] for c in range(n))
+        out[r] = log(sum(exp(logits[r, c] - peak) for c in range(n))) + peak - logits[r, labels[r]]
+
+
+@loops
+def dense_layer(x: f16[m, k], weights: f16[k, n], bias: f16[n], out: f16[m, n]):
+    for i in range(m):
+        for j in range(n):
+            out[i, j] = activate(sum(x[i, p] * weights[p, j] for p in range(k)) + bias[j])
+
+
+@loops
+def nearest_centroid(points: f32[n, d], centroids: f32[k, d], out: f32[n]):
+    for i in range(n):
+        out[i] = min(sum((points[i, e] - centroids[j, e]) ** 2 for e in range(d)) for j in range(k))
+
+
+@loops
+def jacobi_steps(x: f32[m, n], out: f32[m, n]):
+    assert JACOBI_STEPS % 2 == 0, "the result must end up in `out`"
+    old, new = out, empty(f32, (m, n))
+    for r in range(m):
+        for c in range(n):
+            old[r, c] = new[r, c] = x[r, c]
+    for _ in range(JACOBI_STEPS):
+        for r in range(1, m - 1):
+            for c in range(1, n - 1):
+                new[r, c] = 0.2 * (old[r, c] + old[r - 1, c] + old[r + 1, c] + old[r, c - 1] + old[r, c + 1])
+        old, new = new, old

@@ -3,8 +3,10 @@
 from .. import kcc, plain
 from ..model import Implementation
 from ..steps import Step
+from ..workloads import fused
 
 TIER = "loops"
+_NAMES = (*plain.PLANS, "nearest_centroid", *(workload.name for workload in fused.WORKLOADS))
 _bind = kcc.binder("loops.k")
 
 
@@ -12,4 +14,4 @@ def _implement(name: str) -> Implementation:
     return lambda *arguments: _bind(Step(name, (), (), arguments))
 
 
-IMPLEMENTATIONS = {name: _implement(name) for name in plain.PLANS}
+IMPLEMENTATIONS = {name: _implement(name) for name in _NAMES}

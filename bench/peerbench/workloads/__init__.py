@@ -1,9 +1,13 @@
 """Every workload, by name."""
 
-from . import elementwise, further, grids, products, reductions
+from . import elementwise, further, fused, grids, products, reductions
 
 WORKLOADS = {
     workload.name: workload
-    for module in (elementwise, reductions, grids, products, further)
+    for module in (elementwise, reductions, grids, products, further, fused)
     for workload in module.WORKLOADS
 }
+
+SETS = {workload.name: "further" for workload in further.WORKLOADS}
+SETS |= {workload.name: "fused" for workload in fused.WORKLOADS}
+"""The set of each workload that is not one of the standard 15."""

@@ -1,8 +1,9 @@
-//! Keeps in registers the parts of a row that several passes read.
+//! Keeps in registers the parts of a row that several passes read, and rows that one pass leaves for the next.
 
 use itertools::Itertools;
 use kcc_ir::Axis::X;
 use kcc_ir::ValueType;
+use rustc_hash::FxHashMap;
 
 use super::band::{Tiling, assemble};
 use crate::analysis::{Access, Order, Question, accesses};
@@ -20,6 +21,8 @@ pub struct Passes {
     /// The first of the loops, whose variable the loads have.
     pub head: Head,
     loads: Vec<Expr>,
+    /// Elements of temporaries that only their own iterations touch.
+    temporaries: Vec<Expr>,
 }
 
 impl Passes {
@@ -60,11 +63,31 @@ impl Passes {
             cx.conflict(&question, &all, &reads, |a, b| Order::before(a, b, question.same.len())).is_none()
         };
         let loads = repeated.into_iter().filter(|place| is_current(place)).take(MAX_ARRAYS).collect_vec();
-        (!loads.is_empty()).then(|| Passes { vars: shared.into(), head, loads })
+        let own_element = |access: &Access| {
+            let pass = access.heads().find(|pass| shared.contains(&pass.var))?;
+            let element = Expr::element(access.array, access.place.ty, vec![pass.var.into()]);
+            (access.place == element).then(|| element.substitute(pass.var, &head.var.into()))
+        };
+        let is_scalar = |place: &Expr| {
+            cx[place.array()].element == ValueType::Scalar(place.ty) && !cx[place.array()].pinned
+        };
+        let made = body.iter().filter_map(Stmt::declares);
+        let elements = made.filter_map(|array| {
+            all.iter().filter(|access| access.array == array).map(own_element).all_equal_value().ok()?
+        });
+        let temporaries = elements.filter(is_scalar).take(MAX_ARRAYS).collect_vec();
+        (loads.len() + temporaries.len() > 0).then(|| Passes {
+            vars: shared.into(),
+            head,
+            loads,
+            temporaries,
+        })
     }
 
     /// Shares each pass among threads, which between them hold the whole row.
     pub fn share(&self, cx: &mut Context, body: &mut Body, path: &[Frame], threads: i64) {
+        let places = [&self.loads[..], &self.temporaries].concat();
+        body.retain(|stmt| self.temporaries.iter().all(|place| stmt.declares() != Some(place.array())));
         let held = |place: &Expr| {
             let array = Array::new(
                 &format!("{}_row", cx[place.array()].name),
@@ -73,10 +96,10 @@ impl Passes {
             );
             cx.add(Array { extents: vec![HELD.into()], ..array })
         };
-        let (arrays, span) = (self.loads.iter().map(held).collect_vec(), self.head.span);
+        let (arrays, span) = (places.iter().map(held).collect_vec(), self.head.span);
         // Until a pass is tiled, this stands for the place in the registers.
         let slot = cx.new_var("");
-        let cell = |at: usize| Expr::element(arrays[at], self.loads[at].ty, vec![slot.into()]);
+        let cell = |at: usize| Expr::element(arrays[at], places[at].ty, vec![slot.into()]);
         let mut tiled = |head: &Head, mut body: Body| {
             let mut tiling = Tiling::of(
                 cx,
@@ -106,9 +129,15 @@ impl Passes {
                     .map(|(at, load)| Stmt::store(&cell(at), load, Mode::Assign, span));
                 body.extend(tiled(&head, fills.collect()));
             }
-            let own = self.loads.iter().map(|load| load.substitute(self.head.var, &head.var.into()));
-            let cells = own.enumerate().map(|(at, load)| (load, cell(at))).collect();
+            let own = places.iter().map(|load| load.substitute(self.head.var, &head.var.into()));
+            let cells: FxHashMap<Expr, Expr> = own.enumerate().map(|(at, load)| (load, cell(at))).collect();
             pass.walk_mut(&mut |stmt| stmt.map_operands(|operand| operand.replace(&cells)));
+            pass.rewrite(|node| {
+                cells
+                    .get(node)
+                    .filter(|_| self.temporaries.iter().any(|own| own.array() == node.array()))
+                    .cloned()
+            });
             body.extend(tiled(&head, pass));
         }
     }

@@ -15,8 +15,8 @@ use crate::{Scope, Tag};
 pub const THREADS: i64 = 256;
 /// Fewer threads than this leave much of a device idle.
 const ENOUGH: i64 = 1 << 17;
-/// The side of a transposed tile, and how many of its rows the block has threads for.
-const TILE: [i64; 2] = [32, 8];
+/// The rows of a transposed tile, and the bytes in each. Long rows waste less where stores are not aligned.
+const TILE: [i64; 2] = [32, 512];
 
 pub fn spread(cx: &mut Context, band: Band, path: &[Frame]) -> Body {
     let all = accesses(&band.body, &band.frames(path));
@@ -104,9 +104,11 @@ fn transpose(cx: &mut Context, band: &Band, all: &[Access], path: &[Frame]) -> O
     let last = band.heads.len() - 1;
     band.heads[at..last].rotate_left(1);
     band.collapse_to(cx, 3);
-    let x = band.tile_last(cx, path, Tag::Block(X), &[(TILE[0], Tag::Thread(X))]);
-    let y =
-        band.tile_last(cx, path, Tag::Block(Y), &[(TILE[0] / TILE[1], Tag::Ilp), (TILE[1], Tag::Thread(Y))]);
+    let size = arrays.iter().map(|&array| cx[array].element.size().next_power_of_two().max(4)).max()?;
+    let columns = width(across, TILE[1] / i64::from(size));
+    let rows = THREADS / columns;
+    let x = band.tile_last(cx, path, Tag::Block(X), &[(columns, Tag::Thread(X))]);
+    let y = band.tile_last(cx, path, Tag::Block(Y), &[(TILE[0] / rows, Tag::Ilp), (rows, Tag::Thread(Y))]);
     let over = x.parts.iter().chain(&y.parts).map(|head| head.var).collect_vec();
     for array in arrays {
         cx.stagings.push(Staging::new(Staged::Array(array), over.clone(), Some(Scope::Shared), across.span));

@@ -14,6 +14,7 @@ mod idioms;
 mod pattern;
 mod rows;
 mod scan;
+mod time;
 mod units;
 
 use itertools::Itertools;
@@ -102,8 +103,11 @@ impl Scheduler<'_> {
             }
             return vec![nest.into()];
         }
+        let tiled = if self.ambition == Ambition::Full { time::tile(self.cx, &nest) } else { None };
+        let (mut out, nest) = tiled.unwrap_or((Vec::new(), nest));
         let body = self.body(nest.body, &inside(path, &nest.head));
-        vec![nest.head.around(body)]
+        out.push(nest.head.around(body));
+        out
     }
 
     fn band(&mut self, mut band: Band, path: &[Frame]) -> Body {

@@ -199,3 +199,46 @@ fn half_precision_product() {
         &[&[&[200], &[280], &[5, 7]]],
     );
 }
+
+#[test]
+fn stencils_are_tiled_across_time() {
+    let parameters = "clock: i64[steps], weight: i64[m, n], u: i64[m, n], v: i64[m, n]";
+    let swapped = "
+    a, b = u, v
+    for t in range(steps):
+        for r in range(1, m - 1):
+            for c in range(1, n - 1):
+                b[r, c] = a[r - 1, c] - a[r + 1, c + 1] + weight[r, c] * a[r, c - 1] + r
+        a, b = b, a";
+    let in_turn = "
+    for t in range(1, steps):
+        for r in range(m):
+            for c in range(n):
+                if 1 < r < m - 1 and c > 0:
+                    v[r, c] = u[r - 2, c] + u[r + 1, c - 1]
+                else:
+                    v[r, c] = u[r, c]
+        for r in range(2, m):
+            for c in range(n - 1):
+                u[r, c] = v[r, c] ^ v[r - 1, c + 1]";
+    let (large, small) = (&[45, 70][..], &[3, 2][..]);
+    let launches: [&[&[usize]]; 3] =
+        [&[&[15], large, large, large], &[&[28], large, large, large], &[&[30], small, small, small]];
+    for body in [swapped, in_turn] {
+        check(parameters, body, &["for round in"], &launches);
+    }
+}
+
+#[test]
+fn a_row_between_passes_stays_in_registers() {
+    let body = "
+    for r in range(m):
+        row = empty(i64, n)
+        for c in range(n):
+            row[c] = x[r, c] + 1
+        total = sum(row[c] for c in range(n))
+        for c in range(n):
+            row[c] *= x[r, c]
+            x[r, c] = row[c] - total";
+    check("x: i64[m, n]", body, &["row_row = empty([16])  # private"], &[&[&[11, 77]], &[&[2, 1000]]]);
+}
