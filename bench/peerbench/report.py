@@ -8,7 +8,7 @@ from statistics import geometric_mean
 
 from .model import Record
 
-OWN_PEER = "kcc_threads"
+OWN_PEERS = ("kcc_threads", "kcc_loops")
 TIERS = ("plain", "unchecked", "loops", "fastmath", "best")
 LATENCY_COLUMNS = {
     "fresh_ms": "fresh process to first result",
@@ -78,14 +78,14 @@ def _speed(sizes: str, records: Sequence[Record], ceilings: Record) -> list[str]
     ]
 
 
-def _against_kcc(jobs: Sequence[Record]) -> str:
+def _against(kcc: str, jobs: Sequence[Record]) -> str:
     """Each peer's time over kcc's, on the workloads that both passed."""
     passed = [job for job in jobs if "failure" not in job]
-    own = {(j["sizes"], j["workload"]): j["median_us"] for j in passed if j["peer"] == OWN_PEER}
+    own = {(j["sizes"], j["workload"]): j["median_us"] for j in passed if j["peer"] == kcc}
     groups: dict[tuple[str, str, str], dict[str, float]] = {}
     for job in passed:
-        if job["peer"] != OWN_PEER and (us := own.get((job["sizes"], job["workload"]))):
-            key = ("further" if job["further"] else "standard", job["sizes"], job["peer"])
+        if job["peer"] != kcc and (us := own.get((job["sizes"], job["workload"]))):
+            key = (job["set"], job["sizes"], job["peer"])
             groups.setdefault(key, {})[job["workload"]] = job["median_us"] / us
     rows = (
         [
@@ -97,7 +97,7 @@ def _against_kcc(jobs: Sequence[Record]) -> str:
         for key, ratios in sorted(groups.items())
     )
     header = ["workloads", "sizes", "peer", "count", "geometric mean", "least", "on"]
-    return _table(f"Time over {OWN_PEER}'s", header, rows)
+    return _table(f"Time over {kcc}'s", header, rows)
 
 
 def _speeds(results: Record) -> list[str]:
@@ -108,7 +108,7 @@ def _speeds(results: Record) -> list[str]:
         for sizes in dict.fromkeys(job["sizes"] for job in jobs)
         for table in _speed(sizes, [job for job in jobs if job["sizes"] == sizes], ceilings)
     ]
-    return [*tables, _against_kcc(jobs)]
+    return [*tables, *(_against(kcc, jobs) for kcc in OWN_PEERS)]
 
 
 def _latency(latency: Record) -> list[str]:

@@ -11,7 +11,7 @@ import torch
 from . import check, timing
 from .model import Implementation, Record, Workload
 from .process import emit
-from .workloads import WORKLOADS
+from .workloads import SETS, WORKLOADS
 
 
 def measure(workload: Workload, implementation: Implementation, sizes: str, seed: int) -> Record:
@@ -22,7 +22,7 @@ def measure(workload: Workload, implementation: Implementation, sizes: str, seed
     times = timing.measure(launch)
     error = check.error(problem, launch, expected, workload.outliers)
     record = {
-        "further": bool(workload.small),
+        "set": SETS.get(workload.name, "standard"),
         "shape": workload.shape(sizes),
         "bytes": sum(a.nbytes for a in arguments if isinstance(a, torch.Tensor)),
         "flops": problem.flops,

@@ -100,18 +100,20 @@ fn under(cx: &Context, mut stmt: Stmt, condition: &Expr) -> Stmt {
     stmt
 }
 
-/// The edge tests that change in a nest, each with the condition on which it holds throughout.
+/// A nest's edge tests, if some change in it, each with the condition on which it holds throughout.
 fn edges(cx: &Context, nest: &Stmt) -> Vec<(Expr, Expr)> {
     let (mut found, written) = (Vec::new(), nest.alone().written());
     let steady = |load: &Expr| cx[load.array()].is_variable() && !written.contains(&load.array());
     nest.alone().visit(&mut Vec::new(), &mut |stmt, path| {
         for edge in stmt.operands().into_iter().flat_map(Expr::nodes).filter(|node| node.kind == Kind::Fits) {
-            let mut own = heads(path).filter(|head| edge.mentions(head.var)).peekable();
-            if own.peek().is_some() && own.all(|head| head.count().as_int().is_some()) {
+            let mut own = heads(path).filter(|head| edge.mentions(head.var));
+            if own.all(|head| head.count().as_int().is_some()) {
                 let over = bound_of(&(&edge.args[0] - &edge.args[1]), End::Most, heads(path), &steady);
                 found.extend(over.map(|over| (edge.clone(), over.lt(0))));
             }
         }
     });
-    found.into_iter().unique().filter(|edge| !edge.1.is(false)).collect()
+    found.retain(|edge| !edge.1.is(false));
+    let changes = nest.alone().loops().any(|inner| found.iter().any(|edge| edge.0.mentions(inner.head.var)));
+    found.into_iter().unique().filter(|_| changes).collect()
 }

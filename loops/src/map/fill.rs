@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::tree::{Body, Expr, Fill, Head, Kind, Loop, Mode, Stmt, Tree, What};
 
 /// The most rounds that are written out, so that their loads are in flight together.
-const MAX_UNROLLED: i64 = 16;
+const MAX_UNROLLED: i64 = 20;
 
 pub fn share_out(cx: &mut Context, launch: Launch) -> Result<()> {
     launch.body.walk_mut(&mut |stmt| {
