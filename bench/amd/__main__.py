@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
 from peerbench.nvcc import KCC, KERNELS, output_of
 
 from . import hip

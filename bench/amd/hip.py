@@ -5,6 +5,7 @@ import functools
 from ctypes import byref, c_size_t, c_void_p
 
 import numpy as np
+
 from peerbench import constants
 from peerbench.nvcc import KERNELS
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
 from peerbench.constants import BINS, BLOCK, TILE, TILE_ROWS
 
 Array = NDArray[Any]
