@@ -24,29 +24,29 @@ def check_product(a, b, counts, a_order, b_order):
 
 
 # Aligned rows, then rows with a ragged end, then operands with gaps and in reverse.
-#> run: --block 256 --all-shared a=zeros:f16[136,72] b=zeros:f16[72,24] counts=zeros:i32[2]
+#> run: --all-shared a=zeros:f16[136,72] b=zeros:f16[72,24] counts=zeros:i32[2]
 #> counts: 3264 3264
-#> run: --block 256 --all-shared a=zeros:bf16[5,336][:,:331] b=zeros:bf16[331,16][:,:11] counts=zeros:i32[2]
+#> run: --all-shared a=zeros:bf16[5,336][:,:331] b=zeros:bf16[331,16][:,:11] counts=zeros:i32[2]
 #> counts: 55 55
-#> run: --block 256 --all-shared a=zeros:f16[3,18][:,::2] b=zeros:f16[9,261][::-1] counts=zeros:i32[2]
+#> run: --all-shared a=zeros:f16[3,18][:,::2] b=zeros:f16[9,261][::-1] counts=zeros:i32[2]
 #> counts: 783 783
-@kernel
+@kernel(block=tiles.THREADS)
 def a_product_of_rows(a, b, counts):
     check_product(a, b, counts, "C", "C")
 
 
 #> each: ("C","F") ("F","C") ("F","F")
-#> run: --block 256 --all-shared a=zeros:f16[72,72] b=zeros:f16[72,72] counts=zeros:i32[2] orders=$
+#> run: --all-shared a=zeros:f16[72,72] b=zeros:f16[72,72] counts=zeros:i32[2] orders=$
 #> counts: 4690 4690
-@kernel
+@kernel(block=tiles.THREADS)
 def a_product_in_other_orders(a, b, counts, orders: const):
     a, b = [matrix if order == "C" else matrix.T for matrix, order in zip((a, b), orders)]
     check_product(a[:70], b[:, :67], counts, *orders)
 
 
-#> run: --block 256 a=zeros:f16[8,8] counts=zeros:i32[2]
+#> run: a=zeros:f16[8,8] counts=zeros:i32[2]
 #> fails: shared memory
-@kernel
+@kernel(block=tiles.THREADS)
 def a_product_needs_its_shared_memory(a, counts):
     tiles.product(a, a, 0, 0, lambda i, j, value: atomic_add(counts, 0, 1))
 

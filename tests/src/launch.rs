@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use clap::Parser;
 use kcc::args::Arguments;
 use kcc::driver::{Device, Output, Shape};
-use kcc::ir::ParamKind;
+use kcc::ir::{KernelKind, ParamKind};
 use kcc::{Annotation, Argument, Compiler, Instance, Jit, Options, Target};
 
 #[derive(Clone, Debug, Parser)]
@@ -50,11 +50,15 @@ impl Launch {
         let (instance, mut arguments) = self.read_arguments(&mut compiler)?;
         let compiled = compiler.compile(&[instance])?.with_cache(None);
         let symbol = compiled.module().kernels[0].symbol.clone();
+        let declared = compiled.module().functions.first().and_then(|entry| entry.bounds().block);
+        let is_threads = compiled.module().kernels[0].kind == KernelKind::Threads;
+        let declared = declared.filter(|_| is_threads && self.block.is_empty());
         let jit = Jit::new(compiled, device)?;
 
         let extents = |given: &[i64]| [0, 1, 2].map(|axis| given.get(axis).copied().unwrap_or(1));
+        let block = declared.map_or(extents(&self.block), |block| block.map(i64::from));
         let shared = if self.all_shared { device.info().max_shared_bytes } else { self.shared };
-        let shape = Shape::new(extents(&self.grid), extents(&self.block)).shared(shared);
+        let shape = Shape::new(extents(&self.grid), block).shared(shared);
         let resident = arguments.upload(&jit.kernel(&symbol)?, device)?;
         let loaded = jit.prepare(&symbol, shape, &resident.args())?;
         let (sender, output) = mpsc::channel();
