@@ -244,7 +244,9 @@ impl Stager<'_> {
         };
         let threads = heads(path).filter(|head| collective && head.tag.is_thread()).collect_vec();
         let swept = threads.iter().copied().chain(heads(&read.frames).filter(spans)).collect_vec();
-        let written = body[read.at..].written();
+        let (written, later) = (body[read.at..].written(), body[read.at..].declared());
+        let mut sources = read.formula.iter().flat_map(Expr::reads).chain(read.node.place_of());
+        sources.all(|array| !later.contains(&array)).then_some(())?;
         let steady = |load: &Expr| {
             let array = load.array();
             self.cx[array].is_variable()
