@@ -72,11 +72,11 @@ fn substitute(expr: &Expr, launch: &Launch) -> Expr {
 
 /// Every launch in some steps.
 pub fn launches(steps: &[Step]) -> Vec<&Launch> {
-    let under = |step| match step {
-        &Step::Launch(ref launch) => vec![launch],
+    let under = steps.iter().flat_map(|step| match step {
+        Step::Launch(launch) => vec![launch],
         Step::If { then, otherwise, .. } => [launches(then), launches(otherwise)].concat(),
         Step::For { body, .. } => launches(body),
         _ => Vec::new(),
-    };
-    steps.iter().flat_map(under).collect()
+    });
+    under.collect()
 }

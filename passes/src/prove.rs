@@ -133,7 +133,8 @@ impl Prove<'_> {
     fn rely_on(&mut self, proof: Proof) {
         match (proof, &mut self.hoisted, &mut self.ahead) {
             (Proof::OnHost(new), Some(all), _) => {
-                if !all.iter_mut().any(|old| old.absorb(&new)) {
+                let absorbed = all.iter_mut().any(|old| old.absorb(&new));
+                if !absorbed {
                     all.push(new);
                 }
             }

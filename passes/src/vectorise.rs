@@ -106,7 +106,7 @@ impl Planner<'_, '_> {
     fn region(&mut self, region: Region) {
         const MOST_OPEN: usize = 128;
         let func = self.func;
-        let (mut loads, mut stores): (Vec<(Place, Group)>, Vec<(Place, Group)>) = Default::default();
+        let [mut loads, mut stores]: [Vec<(Place, Group)>; 2] = Default::default();
         for (at, &inst) in func[region].insts.iter().enumerate() {
             let data = &func[inst];
             if matches!(data.op.effect(), Effect::Pure | Effect::Check) {

@@ -47,9 +47,9 @@ fn read(file: &File) -> Vec<Case> {
     for (&start, &end) in starts.iter().chain([&lines.len()]).tuple_windows() {
         let is_kept = |at: usize| at < starts[0] || (start..end).contains(&at);
         let source = (0..end).map(|at| if is_kept(at) { lines[at] } else { "" }).join("\n") + "\n";
-        let definitions =
+        let mut definitions =
             lines[start..end].iter().filter_map(|line| line.strip_prefix("def ")?.split(['(', '[']).next());
-        let kernel = definitions.last().expect("a kernel follows each case");
+        let kernel = definitions.next_back().expect("a kernel follows each case");
 
         let directives = (start..end).map_while(directive).collect_vec();
         let (each, runs) = match directives[..] {

@@ -9,9 +9,7 @@ use crate::syntax::ast::{ExprKind, Function, StmtKind};
 use crate::{Argument, Code, Instance, limits};
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
-use kcc_ir::{
-    Expr, FunctionKind, Host, HostOp, Kernel, Launch, MAX_STATIC_SHARED, Op, ParamKind, Plan,
-};
+use kcc_ir::{Expr, FunctionKind, Host, HostOp, Kernel, Launch, MAX_STATIC_SHARED, Op, ParamKind, Plan};
 use kcc_ir::{SiteData, Space, Step, StructType, ValueType, Values};
 use rustc_hash::FxHashMap;
 

@@ -142,7 +142,8 @@ impl Lower {
         let (frames, calls, targets, globals, sites, naming, guesses, widened) = Default::default();
         let (compile_time, control_depth, depth, steps, fatal) = Default::default();
         Lower {
-            world, loop_kernel: None,
+            world,
+            loop_kernel: None,
             main,
             b,
             frames,

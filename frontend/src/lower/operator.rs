@@ -230,8 +230,8 @@ impl Lower {
 
     /// `None` for an exponent of 0.
     fn multiply_out(&mut self, base: Value, exponent: u128) -> Option<Value> {
-        (0..exponent.checked_ilog2()?).rev().fold(Some(base), |product, bit| {
-            let square = self.b.binary(Prim::Mul, product?, product?);
+        (0..exponent.checked_ilog2()?).rev().try_fold(base, |product, bit| {
+            let square = self.b.binary(Prim::Mul, product, product);
             Some(if exponent >> bit & 1 == 1 { self.b.binary(Prim::Mul, square, base) } else { square })
         })
     }

@@ -55,7 +55,7 @@ pub fn simulate(r: &mut Rewriter, body: Region, initial: &[Value]) -> Option<u64
     carried.iter().find_map(|known| *known).filter(|_| cost::size(old, body) <= SMALL_LOOP)?;
     let inside = flow::defined_in(old, body);
     let outer = old.walk(body).flat_map(|inst| &old[inst].args).filter(|value| !inside.contains(value));
-    let outer = outer.filter_map(|&value| Some((value, r.get(value)))).collect::<Vec<_>>();
+    let outer = outer.map(|&value| (value, r.get(value))).collect::<Vec<_>>();
     let outer: Known =
         outer.into_iter().filter_map(|(value, new)| Some((value, r.b.func.as_const(new)?))).collect();
     for pass in 1..=MOST_PASSES {

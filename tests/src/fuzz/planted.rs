@@ -29,7 +29,8 @@ fn drop_index_checks(module: &mut Module) {
 }
 
 pub fn trials() -> Vec<Trial> {
-    let planted: [(&str, fn(&mut Module)); 4] = [
+    type Miscompile = fn(&mut Module);
+    let planted: [(&str, Miscompile); 4] = [
         ("comparison_off_by_one", |module| replace(module, Op::Prim(Prim::Le), Op::Prim(Prim::Lt))),
         ("fmin_that_keeps_nan", |module| replace(module, Op::Prim(Prim::FMin), Op::Prim(Prim::Min))),
         ("dropped_barrier", |module| replace(module, Op::Barrier(Barrier::Plain), Op::Fence(Scope::Block))),

@@ -38,7 +38,9 @@ fn main() {
     }
     match command {
         // Profilers and vendors' libraries finish their work in exit handlers.
-        Command::Run(_) | Command::Verify(_) | Command::Bench(_) | Command::Tune(_) => std::process::exit(status),
+        Command::Run(_) | Command::Verify(_) | Command::Bench(_) | Command::Tune(_) => {
+            std::process::exit(status)
+        }
         _ => exit_at_once(status),
     }
 }

@@ -39,7 +39,8 @@ impl Lower {
         self.b.span = site;
         self.require_gpu("an `extern` function")?;
         let mut args = Vec::new();
-        for variable in self.variables()[..function.parameters.len()].to_vec() {
+        let parameters = self.variables()[..function.parameters.len()].to_vec();
+        for variable in parameters {
             self.operands(&variable.value.unwrap_or(Val::Poison), &mut args)?;
         }
         let result = match self.calls.last().and_then(|call| call.returns.clone()) {

@@ -55,7 +55,8 @@ impl std::ops::Index<usize> for Call {
     }
 }
 
-const TABLES: &[&[Builtin]] = &[general::ALL, threads::ALL, memory::ALL, maths::ALL, foreign::ALL, BUILTINS, STEPS];
+const TABLES: &[&[Builtin]] =
+    &[general::ALL, threads::ALL, memory::ALL, maths::ALL, foreign::ALL, BUILTINS, STEPS];
 
 const VALUES: &[&str] = &[
     "threadIdx",
