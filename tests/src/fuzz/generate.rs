@@ -260,6 +260,19 @@ impl Generator {
         }
     }
 
+    /// Updates and reads back a thread's own places, which a loop may keep in registers.
+    fn accumulate(&mut self) {
+        for _ in 0..self.random.u32(1..3) {
+            let own =
+                ["out[i]", "out[i]", "marks[i].tag", "spread[4 * i]", "spread[4 * i + 1]", "table[i, 0]"];
+            let place = if self.has_column { "table[i, j]" } else { self.pick(&own) };
+            line!(self, "{place} += {}", self.integer(0));
+            if self.one_in(3) {
+                line!(self, "p += int({place})");
+            }
+        }
+    }
+
     fn jump(&mut self) {
         let condition = self.condition(1);
         if self.careless && self.one_in(6) {
@@ -325,7 +338,7 @@ impl Generator {
                 _ => {}
             }
             this.variables.push((name, Kind::Position));
-            this.suite(depth);
+            if this.in_range && this.one_in(3) { this.accumulate() } else { this.suite(depth) }
         });
     }
 }
