@@ -17,6 +17,9 @@ const LARGEST_SPECIALISED: u64 = 60_000;
 /// How many loads in a loop's body need more than the usual registers.
 const BATCH: usize = 16;
 
+/// The most values that a loop may carry and still fit in those.
+const MOST_CARRIED: usize = 24;
+
 /// The general entry, and the variants from the least demanding to the most.
 pub fn run(func: &Function, options: &Options) -> (Function, Vec<(Function, Contract)>) {
     if options.level == 0 {
@@ -137,8 +140,14 @@ fn make_room_for_loads(func: &mut Function) {
             && func.as_const(inst.args[2]).is_some()
             && loads(inst.regions[0]) >= BATCH
     });
+    // The room is also a cap, of 64, which would spill a register tile.
+    let needs_more = flow::contains(func, func.body, |inst| {
+        matches!(inst.op, Op::Asm(_) | Op::Extern(_))
+            || flow::carried(func, inst).is_some_and(|all| all.len() > MOST_CARRIED)
+    });
     if let FunctionKind::Kernel(bounds @ LaunchBounds { min_blocks: None, .. }) = &mut func.kind
         && batches
+        && !needs_more
     {
         let threads = bounds.block.map_or_else(
             || *bounds.max_threads.get_or_insert(MAX_BLOCK_THREADS),

@@ -7,10 +7,7 @@ and the rest use plain arithmetic.
 _HAS_WGMMA = target == "sm_90a"
 _HAS_MMA = target.startswith("sm_") and not target.startswith("sm_7")
 
-# With `wgmma`, further threads do nothing but copy.
-_WORKERS = 256
-_COPIERS = 128 if _HAS_WGMMA else _WORKERS
-THREADS = _WORKERS + _COPIERS if _HAS_WGMMA else _WORKERS
+THREADS = 256
 ROWS = 128
 COLUMNS = 256 if _HAS_WGMMA else 128
 DEPTH = 64
@@ -24,7 +21,6 @@ SHARED_BYTES = 2 * _STAGES * _STAGE + _ALIGN
 # The part of a tile that each group of 32 threads holds.
 _WARP_ROWS, _WARP_COLUMNS = (16, COLUMNS) if _HAS_WGMMA else (32, 64)
 _FRAGMENTS = [(row, column) for row in range(0, _WARP_ROWS, 16) for column in range(0, _WARP_COLUMNS, 8)]
-_ZEROS = (f32(0),) * (4 * len(_FRAGMENTS))
 
 
 def _shared_address(view):
@@ -74,8 +70,7 @@ def _place(row, column, rows):
 
 def _stage(pool, at, source, top, left, rows, columns):
     """Starts to copy a tile of `source`, with zeros past its edges."""
-    copier = i32(threadIdx.x) % _COPIERS
-    first_row, first_column = copier // 8, copier % 8 * 8
+    first_row, first_column = i32(threadIdx.x) // 8, i32(threadIdx.x) % 8 * 8
     is_plain = False
     if _HAS_MMA and _space(source) == "global":
         start = _address(source)
@@ -87,11 +82,11 @@ def _stage(pool, at, source, top, left, rows, columns):
         columns_left = i32(max(min(source.shape[1] - left, columns), 0)) - first_column
         for panel in tuple(range(0, columns, 64)):
             valid = 2 * max(min(columns_left - panel, 8), 0)
-            for down in tuple(range(0, rows, _COPIERS // 8)):
+            for down in tuple(range(0, rows, THREADS // 8)):
                 there = start + down * source.strides[0] + 2 * panel
                 _copy_16(to + 2 * _place(down, panel, rows), there, selp(down < rows_left, valid, i32(0)))
     else:
-        for item in range(copier, rows * columns, _COPIERS, unroll=4):
+        for item in range(threadIdx.x, rows * columns, THREADS, unroll=4):
             row, column = item // columns, item % columns
             is_inside = top + row < source.shape[0] and left + column < source.shape[1]
             pool[at + _place(row, column, rows)] = source[top + row, left + column] if is_inside else source.dtype(0)
@@ -108,17 +103,6 @@ def _owned():
     (top, left), lane = _corner(), i32(threadIdx.x) % 32
     top, left = top + lane // 4, left + lane % 4 * 2
     return [(top + row + down, left + column + right) for row, column in _FRAGMENTS for down in (0, 8) for right in (0, 1)]
-
-
-def _sum_at(row, column):
-    """Sums pass through shared memory, so that neighbouring threads can take neighbouring columns."""
-    return row * COLUMNS + (column ^ row % 4 * 8)
-
-
-def _set_down(sums):
-    tile = shared(f32, None)
-    for total, place in zip(sums, _owned()):
-        tile[_sum_at(*place)] = total
 
 
 def _item(operand, index, k):
@@ -187,49 +171,6 @@ def _multiply_by_four_warps(sums, pool, a, b):
     return sums
 
 
-def _all_together(steps, start, operands, pool):
-    """Every thread copies a later step's tiles, and then multiplies this one's."""
-    multiply, sums = _multiply_by_warp if _HAS_MMA else _multiply_plainly, _ZEROS
-    for step in range(_AHEAD, unroll=False):
-        start(step)
-    for step in range(steps, unroll=False):
-        wait(_AHEAD - 1)
-        syncthreads()
-        start(step + _AHEAD)
-        sums = multiply(sums, pool, *operands(step))
-    syncthreads()
-    _set_down(sums)
-
-
-def _barrier(action, first, step, threads: const[int]):
-    asm(f"bar.{action} $0, {threads};", i32(first + step % _STAGES))
-
-
-def _by_roles(steps, start, operands, pool):
-    """The copiers tell each four warps when a stage is full, and hear from them all when it is free again."""
-    free, full, done = 1, 1 + _STAGES, 1 + 3 * _STAGES
-    if threadIdx.x >= _WORKERS:
-        for step in range(steps + _AHEAD, unroll=False):
-            if _STAGES <= step < steps:
-                _barrier("sync", free, step, THREADS)
-            start(step)
-            if step >= _AHEAD:
-                wait(_AHEAD)
-                asm("fence.proxy.async.shared::cta;")
-                for group in (0, 1):
-                    _barrier("arrive", full + group * _STAGES, step - _AHEAD, 128 + _COPIERS)
-    else:
-        sums, own = _ZEROS, full + i32(threadIdx.x) // 128 * _STAGES
-        for step in range(steps, unroll=False):
-            _barrier("sync", own, step, 128 + _COPIERS)
-            sums = _multiply_by_four_warps(sums, pool, *operands(step))
-            if 0 < step <= steps - _STAGES:
-                _barrier("arrive", free, step - 1, THREADS)
-        sums = asm("wgmma.wait_group.sync.aligned 0;", update=sums)
-        _barrier("sync", done, 0, _WORKERS)
-        _set_down(sums)
-
-
 def product(a, b, top: int, left: int, result, a_order="C", b_order="C"):
     """Works out the `ROWS` by `COLUMNS` tile of `a` times `b` that starts at `top` and `left`, in `f32`.
 
@@ -261,10 +202,31 @@ def product(a, b, top: int, left: int, result, a_order="C", b_order="C"):
                     _stage(pool, at, source.T, step * DEPTH, first, DEPTH, width)
         commit()
 
-    (_by_roles if _HAS_WGMMA else _all_together)(cdiv(a.shape[1], DEPTH), start, operands, pool)
+    multiply = _multiply_by_four_warps if _HAS_WGMMA else _multiply_by_warp if _HAS_MMA else _multiply_plainly
+    sums = (f32(0),) * (4 * len(_FRAGMENTS))
+    for step in range(_AHEAD, unroll=False):
+        start(step)
+    for step in range(cdiv(a.shape[1], DEPTH), unroll=False):
+        wait(_AHEAD - 1)
+        if _HAS_WGMMA:
+            asm("fence.proxy.async.shared::cta;")
+        syncthreads()
+        start(step + _AHEAD)
+        sums = multiply(sums, pool, *operands(step))
+    if _HAS_WGMMA:
+        sums = asm("wgmma.wait_group.sync.aligned 0;", update=sums)
+    _deliver(sums, min(a.shape[0] - top, ROWS), b.shape[1] - left, lambda i, j, value: result(top + i, left + j, value))
+
+
+def _deliver(sums, rows, columns, result):
+    """Passes the sums through shared memory, so that neighbouring threads get neighbouring columns."""
+    tile = shared(f32, None)
     syncthreads()
-    tile, column = shared(f32, None), threadIdx.x % COLUMNS
-    if threadIdx.x < _WORKERS and left + column < b.shape[1]:
-        for row in range(threadIdx.x // COLUMNS, min(a.shape[0] - top, ROWS), _WORKERS // COLUMNS, unroll=16):
-            result(top + row, left + column, tile[_sum_at(row, column)])
+    for total, (row, column) in zip(sums, _owned()):
+        tile[row * COLUMNS + (column ^ row % 4 * 8)] = total
+    syncthreads()
+    column = threadIdx.x % COLUMNS
+    if column < columns:
+        for row in range(threadIdx.x // COLUMNS, rows, THREADS // COLUMNS, unroll=16):
+            result(row, column, tile[row * COLUMNS + (column ^ row % 4 * 8)])
     syncthreads()

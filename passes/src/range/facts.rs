@@ -255,7 +255,9 @@ impl<'a> Facts<'a> {
             // Between integers `goal >= 0` is `goal + 1 > 0`, which loses nothing when it is scaled.
             let smaller = goal.clone().offset(1).times(&scale)?.minus(&fact.times(&size)?).offset(-1);
             // Undoing `i // n * n` forgets the rounding, and would ask for up to `n` more than a program needs.
-            Some((smaller, tight && (scale.as_constant().is_some() || size.as_constant().is_some())))
+            let is_quotient = flow::operands(self.func, atom, Prim::FloorDiv).is_some();
+            let rounds = is_quotient && scale.as_constant().is_none() && size.as_constant().is_none();
+            Some((smaller, tight && !rounds))
         };
         // The fact that cancels most is the one that a correct program relies on.
         let smaller = self.about[atom].iter().rev().take(FACTS_TRIED).filter_map(without_atom);

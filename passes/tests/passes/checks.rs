@@ -140,3 +140,20 @@ def k(x: f32[:], n: i32):
     assert_eq!(case.run(1, 32, "[32] 32"), "general faults");
     assert_eq!(case.run(1, 32, "[32] 65536"), "merged");
 }
+
+#[test]
+fn a_ragged_last_block_keeps_the_fast_entry() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f32[:], out: f32[:], firsts: f32[:]):
+    i = grid(1)
+    if i < x.size:
+        out[i] = x[i]
+        if threadIdx.x == 0:
+            firsts[blockIdx.x] = x[i]
+",
+    );
+    assert_eq!(case.checks("dense"), 0);
+    assert_ne!(case.run(3, 32, "[70] [70] [3]"), "general");
+}
