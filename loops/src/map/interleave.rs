@@ -13,10 +13,11 @@ use crate::{Problem, Tag};
 const MAX_COPIES: i64 = 4096;
 
 pub fn sink_loops(cx: &mut Context, launch: Launch) -> Result<()> {
-    sink(cx, launch.body, launch.path, 1)
+    sink(cx, launch.body, launch.path, 1, true)
 }
 
-fn sink(cx: &mut Context, body: &mut Body, path: &[Frame], copies: i64) -> Result<()> {
+/// With `apart`, no two iterations of the interleaved loops around the body update one place.
+fn sink(cx: &mut Context, body: &mut Body, path: &[Frame], copies: i64, apart: bool) -> Result<()> {
     for mut stmt in std::mem::take(body) {
         let mut copies = copies;
         if let What::Loop(nest) = &mut stmt.what
@@ -24,19 +25,20 @@ fn sink(cx: &mut Context, body: &mut Body, path: &[Frame], copies: i64) -> Resul
         {
             copies *= fix_length(cx, nest, path, MAX_COPIES / copies)?.max(1);
         }
+        let is_update =
+            |stmt: &Stmt| matches!(stmt.what, What::Store { mode: Mode::Update(_), .. }) && stores(cx, stmt);
+        let updating =
+            stmt.as_loop().filter(|nest| nest.head.tag.is_interleaved() && nest.body.walk().any(is_update));
+        let apart =
+            apart && updating.is_none_or(|nest| cx.clone().carried(nest, path, Updates::Conflict).is_none());
         for (frame, inner) in stmt.parts() {
-            sink(cx, inner, &[path, &[frame]].concat(), copies)?;
+            sink(cx, inner, &[path, &[frame]].concat(), copies, apart)?;
         }
         if !stmt.as_loop().is_some_and(|nest| nest.head.tag.is_interleaved()) {
             body.push(stmt);
             continue;
         }
         let mut nest = stmt.into_loop();
-        let updates = nest
-            .body
-            .walk()
-            .any(|stmt| matches!(stmt.what, What::Store { mode: Mode::Update(_), .. }) && stores(cx, stmt));
-        let apart = updates && cx.clone().carried(&nest, path, Updates::Conflict).is_none();
         load_first(cx, &mut nest.body, apart);
         let (own, var) = (nest.body.declared(), nest.head.var);
         let is_fixed = |cx: &Context, limit: &Expr| {

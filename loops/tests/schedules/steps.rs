@@ -140,3 +140,12 @@ fn a_nest_that_is_too_hard_stays_in_order() {
     accepted(&body, &[]);
     refused(&body, &[r#"tag("a", "block.x")"#], &["`a` cannot be tagged"]);
 }
+
+#[test]
+fn updates_that_meet_across_an_outer_interleaved_loop() {
+    let body = "
+    for i in range(n):
+        for j in range(n):
+            y[j] += x[i]";
+    accepted(body, &[r#"split("j", 2, outer="block.x", inner="ilp")"#, r#"split("i", 4, inner="ilp")"#]);
+}
