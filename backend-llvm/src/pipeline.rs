@@ -223,7 +223,5 @@ fn run_passes(code: &Code, machine: &TargetMachine, passes: &str) {
         return;
     }
     let options = PassBuilderOptions::create();
-    options.set_loop_vectorization(false);
-    options.set_loop_interleaving(false);
     code.module.run_passes(passes, machine, options).expect("the target's pipeline parses");
 }

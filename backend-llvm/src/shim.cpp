@@ -78,8 +78,13 @@ extern "C" {
 
 void kcc_initialise() {
   install_fatal_error_handler(onFatalError);
-  // As the default, because lld resets every option.
-  static_cast<cl::opt<bool> *>(cl::getRegisteredOptions()["nvptx-short-ptr"])->setInitialValue(true);
+  // As defaults, because lld resets every option.
+  auto set = [](StringRef name, bool value) {
+    static_cast<cl::opt<bool> *>(cl::getRegisteredOptions()[name])->setInitialValue(value);
+  };
+  set("nvptx-short-ptr", true);
+  // Pairing the arithmetic of merged threads takes so many aligned registers that AMD kernels spill.
+  set("vectorize-slp", false);
 }
 
 void kcc_tune(TargetMachine *machine, bool fuse, bool comments) {
