@@ -1,6 +1,6 @@
 """Times peers in turn in one process, on small inputs: `python -m peerbench.paired PEER...`.
 
-A launch of 2 us differs by up to 0.2 us from one process to the next, which would hide the peers' difference.
+A launch of 2 us differs by up to 0.2 us between processes, which would hide the peers' difference.
 """
 
 import importlib
