@@ -234,7 +234,8 @@ impl Generator {
             _ if self.has_column => line!(self, "table[i, j] {operator} {value}"),
             1 | 2 => line!(self, "table[i, {}] {operator} {value}", self.index("table.shape[1]")),
             7 | 8 => {
-                for k in (0..4).filter(|_| !self.one_in(8)).collect::<Vec<_>>() {
+                let lanes: Vec<_> = (0..4).filter(|_| !self.one_in(8)).collect();
+                for k in if lanes.is_empty() { vec![0] } else { lanes } {
                     line!(self, "spread[4 * i + {k}] {operator} {}", self.of_kind(kind, 0));
                 }
             }
