@@ -81,6 +81,10 @@ impl Compiler {
         let mut options = options.clone();
         options.passes.warp_size = target.warp_size();
         options.passes.fuses = options.fp != FpMode::Strict && !matches!(target, Target::Cpu { .. });
+        if let Target::Amd(_) = target {
+            // A compute unit has 64 KiB for 2,048 threads.
+            (options.passes.guards_are_free, options.passes.shared_per_thread) = (false, 32);
+        }
         options.passes.variants &= options.variants_on_cpu || !matches!(target, Target::Cpu { .. });
         let front = kcc_frontend::Options {
             defines: options.defines.clone(),

@@ -53,11 +53,24 @@ pub struct Options {
     pub warp_size: u32,
     /// Whether variants may fuse a product into a sum.
     pub fuses: bool,
+    /// Whether a guarded access is one instruction, as on NVIDIA, and not a branch.
+    pub guards_are_free: bool,
+    /// The bytes of shared memory that each real thread may have before too few are resident.
+    pub shared_per_thread: u64,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { level: 3, variants: true, block: None, merge_from: 1 << 19, warp_size: 32, fuses: false }
+        Options {
+            level: 3,
+            variants: true,
+            block: None,
+            merge_from: 1 << 19,
+            warp_size: 32,
+            fuses: false,
+            guards_are_free: true,
+            shared_per_thread: 448,
+        }
     }
 }
 

@@ -35,7 +35,7 @@ pub fn run(func: &Function, options: &Options) -> (Function, Vec<(Function, Cont
     {
         let (dense, mut contract) = specialise(&func, func.bounds().block.or(options.block));
         let merged = (options.level >= 3).then(|| merged(&func, &dense, &contract, options)).flatten();
-        variants.push((finish(&dense, &mut contract, false), contract));
+        variants.push((finish(&dense, &mut contract, false, options), contract));
         variants.extend(merged);
     }
     let mut contract = Contract::general(&func);
@@ -46,7 +46,7 @@ pub fn run(func: &Function, options: &Options) -> (Function, Vec<(Function, Cont
             *variant = dce::run(&fused);
         }
     }
-    (finish(&proved, &mut contract, false), variants)
+    (finish(&proved, &mut contract, false, options), variants)
 }
 
 /// Simplifies, and unrolls some loops.
@@ -85,7 +85,7 @@ fn merged(
     options: &Options,
 ) -> Option<(Function, Contract)> {
     if dense.bounds().merge == Some([1; 3]) {
-        return widened(dense, contract);
+        return widened(dense, contract, options);
     }
     let coupled = merge::coupling(dense) != Coupling::None;
     let (func, mut contract) = match dense.bounds().block {
@@ -96,27 +96,28 @@ fn merged(
     let func = if coupled { func } else { tidy(&func, Which::Small) };
     let merged = merge::run(&func, &mut contract, options)?;
     let proved = prove::run(&simplify::run(&dce::run(&merged)), &mut contract, Reach::Nowhere);
-    Some((finish(&proved, &mut contract, true), contract))
+    Some((finish(&proved, &mut contract, true, options), contract))
 }
 
 /// A kernel whose threads are as large as they should be, for aligned arrays, if that widens an access.
-fn widened(dense: &Function, contract: &Contract) -> Option<(Function, Contract)> {
+fn widened(dense: &Function, contract: &Contract, options: &Options) -> Option<(Function, Contract)> {
     let mut contract = contract.clone();
     let pitched = pitched::run(dense, &mut contract);
     let known = contract.conditions.len();
-    let func = finish(&pitched, &mut contract, true);
+    let func = finish(&pitched, &mut contract, true, options);
     (contract.conditions.len() > known).then_some((func, contract))
 }
 
 /// Picks instructions: 32-bit indices, unrolled inner loops and wide accesses.
-fn finish(func: &Function, contract: &mut Contract, may_align: bool) -> Function {
+fn finish(func: &Function, contract: &mut Contract, may_align: bool, options: &Options) -> Function {
     let ordered = contract.is_variant.then(|| order::run(func, contract)).flatten();
     let narrowed =
         narrow::run(&simplify::run(&tidy(ordered.as_ref().unwrap_or(func), Which::Small)), contract);
     let mut func = dce::run(&simplify::run(&narrowed));
     if contract.is_variant {
         func = predicate::run(&func).unwrap_or(func);
-        if let Some(unrolled) = unroll::run(&func, Which::Inner) {
+        let which = if options.guards_are_free { Which::Guarded } else { Which::Inner };
+        if let Some(unrolled) = unroll::run(&func, which) {
             func = simplify::run(&unrolled);
             make_room_for_loads(&mut func);
         }
@@ -124,7 +125,7 @@ fn finish(func: &Function, contract: &mut Contract, may_align: bool) -> Function
     let func = simplify::run(&offsets::run(&func));
     let mut func = dce::run(&vectorise::run(&func, may_align.then_some(&mut *contract)));
     if contract.is_variant {
-        func = redirect::run(&func, contract).unwrap_or(func);
+        func = redirect::run(&func, contract, !options.guards_are_free).map_or(func, |sent| dce::run(&sent));
     }
     func
 }

@@ -1,7 +1,8 @@
 //! Sends an atomic whose index check fails to its array's first element, in place of skipping it.
 //!
 //! `ptxas` branches round a guarded atomic and moves the load of its operand in there, behind the load of its
-//! index. After a fault the outputs are unspecified, so any element will do.
+//! index. Where guards are branches, loads are sent there too. After a fault the outputs are unspecified, so any
+//! element will do.
 
 use kcc_ir::{Expr, Function, HostOp, Inst, InstData, Op, Rewrite, Rewriter, Value};
 
@@ -9,20 +10,25 @@ use crate::contract::Contract;
 use crate::dense::{self, Array};
 use crate::flow::{self, Root};
 
-/// `None` if there is no such atomic.
-pub fn run(func: &Function, contract: &mut Contract) -> Option<Function> {
-    let arrays: Vec<Array> = func.walk(func.body).filter_map(|inst| target(func, &func[inst])).collect();
+/// `None` if there is no such access.
+pub fn run(func: &Function, contract: &mut Contract, loads_too: bool) -> Option<Function> {
+    let arrays: Vec<Array> =
+        func.walk(func.body).filter_map(|inst| target(func, &func[inst], loads_too)).collect();
     for extent in arrays.first().map(|_| &arrays)?.iter().flat_map(Array::extents) {
         contract.require(Expr::Const(1).op(HostOp::Le, Expr::Slot(extent as u32)));
     }
-    let mut pass = Redirect(Rewriter::new(func));
+    let mut pass = Redirect { r: Rewriter::new(func), loads_too };
     pass.body();
-    Some(pass.0.b.func)
+    Some(pass.r.b.func)
 }
 
-/// The array of an atomic that only index checks guard, and that no other thread can be waiting on.
-fn target(func: &Function, inst: &InstData) -> Option<Array> {
-    let is_update = matches!(inst.op, Op::Atomic(..)) && inst.op.effect() == kcc_ir::Effect::Write;
+/// The array of an access that only index checks guard, and that no other thread can be waiting on.
+fn target(func: &Function, inst: &InstData, loads_too: bool) -> Option<Array> {
+    let value = match (&inst.op, &inst.results[..]) {
+        (Op::Atomic(..), _) if inst.op.effect() == kcc_ir::Effect::Write => *inst.args.last()?,
+        (Op::Load(_), &[value]) if loads_too => value,
+        _ => return None,
+    };
     let is_checks = |guard: Value| {
         let outer = |&guard: &Value| {
             func.producer(guard).filter(|it| matches!(it.op, Op::Bounds(_))).map(|it| it.args[0])
@@ -31,28 +37,40 @@ fn target(func: &Function, inst: &InstData) -> Option<Array> {
             && std::iter::successors(Some(guard), outer).any(|it| func.as_int(it) == Some(1))
     };
     let polls = || flow::contains(func, func.body, |inst| inst.op == Op::Loop);
-    let Root::Slot(slot) =
-        flow::root(func, *inst.args.get(1).filter(|_| is_update && is_checks(inst.args[0]))?)?
-    else {
+    let Root::Slot(slot) = flow::root(func, *inst.args.get(1).filter(|_| is_checks(inst.args[0]))?)? else {
         return None;
     };
-    let size = func.ty(*inst.args.last()?).size();
+    let size = func.ty(value).size();
     dense::arrays(func).find(|array| array.data == slot && array.element_align >= size && !polls())
 }
 
-struct Redirect<'a>(Rewriter<'a>);
+struct Redirect<'a> {
+    r: Rewriter<'a>,
+    loads_too: bool,
+}
 
 impl<'a> Rewrite<'a> for Redirect<'a> {
     fn rewriter(&mut self) -> &mut Rewriter<'a> {
-        &mut self.0
+        &mut self.r
     }
 
     fn inst(&mut self, inst: Inst) {
-        let (old, r) = (self.0.old, &mut self.0);
+        let (old, r) = (self.r.old, &mut self.r);
         let data = &old[inst];
-        let Some(array) = target(old, data) else { return self.copy(inst) };
+        let Some(array) = target(old, data, self.loads_too) else { return self.copy(inst) };
         let (mut args, first) = (r.get_all(&data.args), r.get(old.params()[array.data]));
-        (args[0], args[1]) = (r.b.bool(true), r.b.select(args[0], args[1], first));
+        // Choosing an index takes half the instructions of choosing a pointer.
+        args[1] = match r.b.func.producer(args[1]).map(|it| (it.op.clone(), it.args.clone())) {
+            Some((Op::Element { unit, offset: 0 }, terms))
+                if self.loads_too && terms.len() == 3 && terms[0] == first =>
+            {
+                let zero = r.b.zero(r.b.ty(terms[1]));
+                let index = r.b.select(args[0], terms[1], zero);
+                r.b.element(first, &[(index, terms[2])], unit, 0)
+            }
+            _ => r.b.select(args[0], args[1], first),
+        };
+        args[0] = r.b.bool(true);
         let results = r.b.emit(data.op.clone(), &args, &r.types(&data.results));
         r.bind_all(&data.results, &results);
     }

@@ -9,14 +9,13 @@ use kcc_ir::{
 
 use super::jam::{self, Place};
 use super::members;
+use crate::Options;
 use crate::contract::Contract;
 use crate::flow::{self, Root};
 use crate::slope::{Slope, Slopes, global_access};
 
 /// A multiprocessor holds few enough blocks that smaller ones would leave it short of threads.
 const SMALLEST_BLOCK: u32 = 64;
-/// For the same reason, the most shared memory for each real thread.
-const SHARED_PER_THREAD: u64 = 448;
 
 /// What each real thread should load, to keep memory busy.
 const BYTES_IN_FLIGHT: u32 = 16;
@@ -62,15 +61,21 @@ fn shared_extent(func: &Function, axis: Axis) -> Option<u32> {
 }
 
 /// `warp` is the warp size, if the source's warps must stay whole.
-pub fn merge(func: &Function, contract: &mut Contract, most: u32, warp: Option<u32>) -> Option<Function> {
+pub fn merge(
+    func: &Function,
+    contract: &mut Contract,
+    most: u32,
+    warp: Option<u32>,
+    options: &Options,
+) -> Option<Function> {
     let block = func.bounds().block?;
-    let factors = func.bounds().merge.unwrap_or_else(|| choose(func, block, most, warp));
+    let factors = func.bounds().merge.unwrap_or_else(|| choose(func, block, most, warp, options));
     let real = std::array::from_fn(|axis| block[axis] / factors[axis].max(1));
     let divides = (0..3).all(|axis| real[axis] * factors[axis] == block[axis]);
     if !divides || real == block || !warp.is_none_or(|warp| keeps_warps(block, factors, warp)) {
         return None;
     }
-    let room = u64::from(real.iter().product::<u32>()) * SHARED_PER_THREAD;
+    let room = u64::from(real.iter().product::<u32>()) * options.shared_per_thread;
     let room = room.saturating_sub(func.static_bytes(Space::Shared));
     contract.require(contract.launch.shared_bytes.clone().op(HostOp::Le, room as i64));
     contract.limits.block = real.map(i64::from);
@@ -113,9 +118,9 @@ fn keeps_warps(block: [u32; 3], factors: [u32; 3], warp: u32) -> bool {
     (block[..=first].iter().product::<u32>() / factors[first]).is_multiple_of(warp)
 }
 
-fn choose(func: &Function, block: [u32; 3], most: u32, warp: Option<u32>) -> [u32; 3] {
+fn choose(func: &Function, block: [u32; 3], most: u32, warp: Option<u32>, options: &Options) -> [u32; 3] {
     let threads: u32 = block.iter().product();
-    let for_shared = (func.static_bytes(Space::Shared) / SHARED_PER_THREAD) as u32;
+    let for_shared = (func.static_bytes(Space::Shared) / options.shared_per_thread) as u32;
     let tiles = has_reuse(func, Axis::X) && has_reuse(func, Axis::Y);
     let wanted = match has_reuse(func, Axis::X) || has_reuse(func, Axis::Y) {
         _ if tiles => 16,

@@ -62,8 +62,8 @@ pub fn run(func: &Function, contract: &mut Contract, options: &Options) -> Optio
     contract.require(kcc_ir::Expr::Const(options.merge_from).op(kcc_ir::HostOp::Le, threads));
     match coupling(func) {
         Coupling::None => grid::merge(func, contract, most, options),
-        Coupling::Block => block::merge(func, contract, most, None),
-        Coupling::Warp => block::merge(func, contract, most, Some(options.warp_size)),
+        Coupling::Block => block::merge(func, contract, most, None, options),
+        Coupling::Warp => block::merge(func, contract, most, Some(options.warp_size), options),
         Coupling::Unmergeable => None,
     }
 }

@@ -31,6 +31,8 @@ pub enum Which {
     Small,
     /// Inner loops, in part.
     Inner,
+    /// With a loop's last iterations as one guarded batch.
+    Guarded,
 }
 
 /// `None` if no loop is unrolled.
@@ -38,7 +40,7 @@ pub fn run(func: &Function, which: Which) -> Option<Function> {
     if !flow::contains(func, func.body, |inst| flow::is_loop(&inst.op)) {
         return None;
     }
-    let budget = if which == Which::Inner { FOR_BATCHES } else { BUDGET };
+    let budget = if which >= Which::Inner { FOR_BATCHES } else { BUDGET };
     let mut pass = Unroller { r: Rewriter::new(func), which, left: budget, depth: 0 };
     pass.body();
     (pass.left < budget).then_some(pass.r.b.func)
@@ -102,7 +104,7 @@ impl Unroller<'_> {
         }
         let copies = match request {
             Unroll::By(copies) => copies,
-            Unroll::Auto if self.which == Which::Inner => {
+            Unroll::Auto if self.which >= Which::Inner => {
                 partial::copies(self.r.old, body, range.map(|range| range.trips), self.depth > 0)
             }
             _ => 1,

@@ -4,8 +4,8 @@ use kcc_ir::{
     Effect, ForInfo, Function, InstData, Op, Prim, Region, Space, Terminator, Unroll, Value, Values,
 };
 
-use super::Unroller;
 use super::trips::Range;
+use super::{Unroller, Which};
 use crate::{cost, flow, predicate};
 
 /// The largest step, times the copies, that the unrolled loops take. Others run one iteration at a time.
@@ -79,7 +79,12 @@ impl Unroller<'_> {
         let limit = self.limit(stop, step, copies);
         let mut state = self.repeat(inst, [args[0], limit, step], copies, Unroll::By(1), &args[3..]);
         let (old, body) = (self.r.old, inst.regions[0]);
-        if is_auto && copies >= 4 && predicate::can_guard(old, body) && loads(old, body).next().is_some() {
+        if is_auto
+            && self.which == Which::Guarded
+            && copies >= 4
+            && predicate::can_guard(old, body)
+            && loads(old, body).next().is_some()
+        {
             state = self.remainder(body, stop, step, copies, &state);
         } else if is_auto {
             for count in (0..copies.ilog2()).rev().map(|power| 1 << power) {

@@ -167,3 +167,20 @@ fn a_checked_atomic_faults_without_a_guard() {
     assert!(case.run(1, 64, "[64] [5]").ends_with("faults"));
     assert_eq!(case.run(1, 64, "[64] [0]"), "general faults");
 }
+
+#[test]
+fn where_guards_are_branches_a_gather_has_none() {
+    let source = "
+@kernel
+def k(at: i32[:], x: f32[:], out: f32[:]):
+    i = grid(1)
+    out[i] = sum(x[at[j]] for j in range(i))
+";
+    let case = Case::with(source, &kcc_passes::Options { guards_are_free: false, ..Default::default() });
+    let is_guarded = |func: &kcc_ir::Function, inst: &kcc_ir::InstData| {
+        matches!(inst.op, kcc_ir::Op::Load(_)) && func.as_const(inst.args[0]).is_none()
+    };
+    assert_eq!(case.count("dense", is_guarded), 0);
+    assert_eq!(case.run(1, 40, "[40] [8] [40]"), "dense");
+    assert_eq!(case.run(1, 40, "[40] [5] [40]"), "dense faults");
+}
