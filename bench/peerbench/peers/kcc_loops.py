@@ -2,16 +2,17 @@
 
 from .. import kcc, plain
 from ..model import Implementation
-from ..steps import Step
-from ..workloads import fused
+from ..steps import Bind, Step
+from ..workloads import fused, shapes
 
 TIER = "loops"
 _NAMES = (*plain.PLANS, "nearest_centroid", *(workload.name for workload in fused.WORKLOADS))
-_bind = kcc.binder("loops.k")
+_loops, _shapes = kcc.binder("loops.k"), kcc.binder("shapes.k")
 
 
-def _implement(name: str) -> Implementation:
-    return lambda *arguments: _bind(Step(name, (), (), arguments))
+def _implement(bind: Bind, kernel: str) -> Implementation:
+    return lambda *arguments: bind(Step(kernel, (), (), arguments))
 
 
-IMPLEMENTATIONS = {name: _implement(name) for name in _NAMES}
+IMPLEMENTATIONS = {name: _implement(_loops, name) for name in _NAMES}
+IMPLEMENTATIONS |= {name: _implement(_shapes, kernel) for name, kernel in shapes.KERNELS.items()}
