@@ -23,6 +23,7 @@ pub struct Compiled {
     pub(crate) instances: Vec<Instance>,
     pub(crate) schedules: Vec<(String, String)>,
     pub(crate) choices: Vec<Vec<i64>>,
+    pub(crate) offers: kcc_frontend::Offers,
 }
 
 impl Compiled {
@@ -49,6 +50,11 @@ impl Compiled {
     /// The numbers that each `choice` of the last loop kernel offers.
     pub fn choices(&self) -> &[Vec<i64>] {
         &self.choices
+    }
+
+    /// What the automatic schedule of the last loop kernel lets [`Options::parameters`] change.
+    pub fn offers(&self) -> &kcc_frontend::Offers {
+        &self.offers
     }
 
     /// What a launcher needs beside the device code.

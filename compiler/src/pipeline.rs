@@ -24,6 +24,8 @@ pub struct Options {
     pub schedule: Option<String>,
     /// The numbers that a loop kernel's `choice`s take, in place of those that `kcc tune` has recorded.
     pub choices: Option<Vec<i64>>,
+    /// The sizes that the automatic schedule takes, in place of those that `kcc tune` has recorded.
+    pub parameters: Option<kcc_frontend::Parameters>,
     /// `--unchecked`.
     pub unchecked: bool,
     /// `--fp`. At level 0 nothing is fused, whatever this says.
@@ -97,6 +99,7 @@ impl Compiler {
             record_uses: options.record_uses,
             schedule: options.schedule.clone(),
             choices: options.choices.clone(),
+            parameters: options.parameters.clone(),
             in_order: options.in_order,
             explain: options.explain,
         };
@@ -120,6 +123,7 @@ impl Compiler {
                 instances: instances.into(),
                 schedules: self.program.take_schedules(),
                 choices: self.program.choices().into(),
+                offers: self.program.offers().clone(),
             })
         })
     }

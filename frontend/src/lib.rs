@@ -18,6 +18,7 @@ mod syntax;
 mod tuning;
 
 pub use diagnostic::{Code, Diagnostic, Label, Severity};
+pub use kcc_loops::{Offers, Parameters};
 pub use program::Program;
 pub use tuning::Tuning;
 
@@ -47,6 +48,8 @@ pub struct Options {
     pub schedule: Option<String>,
     /// The numbers that a loop kernel's `choice`s take, in place of those in its [`Tuning`] record.
     pub choices: Option<Vec<i64>>,
+    /// The sizes that the automatic schedule takes, in place of those that `kcc tune` has recorded.
+    pub parameters: Option<Parameters>,
     /// Run loop kernels in order, on one thread.
     pub in_order: bool,
     /// Fill [`Program::take_schedules`].
@@ -66,6 +69,7 @@ impl Default for Options {
             record_uses: false,
             schedule: None,
             choices: None,
+            parameters: None,
             in_order: false,
             explain: false,
         }

@@ -120,6 +120,11 @@ impl Program {
         &self.world.choices
     }
 
+    /// What the automatic schedule of the last loop kernel lets `kcc tune` change.
+    pub fn offers(&self) -> &crate::Offers {
+        &self.world.offers
+    }
+
     /// The text that spans refer to.
     pub fn sources(&self) -> &Sources {
         &self.world.modules.sources

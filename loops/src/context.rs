@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::Solver;
 use crate::tree::{ArrayId, Body, Expr, Mode, Stmt, Var};
-use crate::{MatrixUnit, Problem, Scope};
+use crate::{MatrixUnit, Offers, Parameters, Problem, Scope};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -139,6 +139,11 @@ pub struct Context {
     pub in_order: bool,
     pub units: Vec<Rc<MatrixUnit>>,
     pub warnings: Vec<Problem>,
+    pub warp_size: i64,
+    pub parameters: Parameters,
+    pub offers: Offers,
+    /// Loops on `thread.y` over whole warps, whose length at the launch is the block's.
+    pub elastic: Vec<Var>,
 }
 
 impl Context {
@@ -159,7 +164,17 @@ impl Context {
             in_order: false,
             units: Vec::new(),
             warnings: Vec::new(),
+            warp_size: 32,
+            parameters: Parameters::new(),
+            offers: Offers::new(),
+            elastic: Vec::new(),
         }
+    }
+
+    /// A size of the automatic schedule, for which `kcc tune` tries each of the `values`.
+    pub fn parameter(&mut self, name: &str, usual: i64, values: &[i64]) -> i64 {
+        self.offers.insert(name.into(), values.iter().copied().filter(|&value| value != usual).collect());
+        self.parameters.get(name).copied().filter(|value| values.contains(value)).unwrap_or(usual)
     }
 
     pub fn new_var(&mut self, name: &str) -> Var {

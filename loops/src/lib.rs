@@ -20,7 +20,7 @@ mod tree;
 use kcc_ir::{Function, Kernel};
 
 pub use error::Problem;
-pub use schedule::{Action, Schedule, Scope, Step, Tag};
+pub use schedule::{Action, Offers, Parameters, Schedule, Scope, Step, Tag};
 pub use source::{Library, MatrixUnit, RESULT, Source, SourceArray, tabulated_call};
 
 /// A loop kernel as the rest of the compiler takes it.
@@ -32,6 +32,7 @@ pub struct Compiled {
     pub warnings: Vec<Problem>,
     /// The scheduled loops as source, with the reason for each serial one. Empty unless it was asked for.
     pub explanation: String,
+    pub offers: Offers,
 }
 
 /// Schedules a loop kernel and maps it to the device.
@@ -47,12 +48,13 @@ pub fn compile(
         let (body, explanation) = map::run(&mut cx, body, explain)?;
         let (mut kernel, functions) = emit::run(&cx, &body, source)?;
         kernel.plan.extents = [&source.extents[..], &extents].concat();
-        Ok(Compiled { kernel, functions, warnings: cx.warnings, explanation })
+        Ok(Compiled { kernel, functions, warnings: cx.warnings, explanation, offers: cx.offers })
     };
     match schedule {
         Schedule::InOrder => {}
         Schedule::Steps(steps) => steps::apply(&mut cx, &mut body, steps)?,
-        Schedule::Auto => {
+        Schedule::Auto(parameters) => {
+            (cx.parameters, cx.warp_size) = (parameters.clone(), source.warp_size.into());
             for ambition in [auto::Ambition::Full, auto::Ambition::Plain] {
                 let mut chosen = cx.clone();
                 let scheduled = auto::schedule(&mut chosen, body.clone(), ambition, library);

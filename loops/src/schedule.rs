@@ -1,5 +1,7 @@
 //! Schedules, as data.
 
+use std::collections::BTreeMap;
+
 use kcc_ir::{Axis, Span, Value};
 
 /// How to map a loop kernel.
@@ -8,9 +10,15 @@ pub enum Schedule {
     /// The plain meaning: everything in order, on one thread. Arguments may overlap in any way.
     InOrder,
     /// The compiler's choice.
-    Auto,
+    Auto(Parameters),
     Steps(Vec<Step>),
 }
+
+/// Sizes for the automatic schedule to use in place of its own, by name. One that it does not offer is ignored.
+pub type Parameters = BTreeMap<String, i64>;
+
+/// The sizes that an automatic schedule has, each with the other values that it could take.
+pub type Offers = BTreeMap<String, Vec<i64>>;
 
 #[derive(Clone, Debug)]
 pub struct Step {

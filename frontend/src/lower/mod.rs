@@ -64,6 +64,7 @@ pub(crate) struct World {
     /// Each loop kernel's symbol and its scheduled loops, if they are wanted.
     pub schedules: Vec<(String, String)>,
     pub choices: Vec<Vec<i64>>,
+    pub offers: crate::Offers,
     module: Module,
     /// The `-D` names that the program has.
     defines_used: FxHashSet<String>,

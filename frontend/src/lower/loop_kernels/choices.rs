@@ -13,7 +13,8 @@ pub(super) fn choice(lower: &mut Lower, call: &Call) -> Res<Val> {
         given.map(|val| lower.int_in(val, "a choice", i64::MIN..=i64::MAX)).try_collect()?;
     let Some(kernel) = &lower.loop_kernel else { return Ok(numbers[0].into()) };
     let (name, at) = (kernel.name.clone(), kernel.choices.len());
-    let picks = lower.world.options.choices.clone().unwrap_or_else(|| lower.recorded(&name));
+    let (given, schedule) = (lower.world.options.choices.clone(), lower.world.options.schedule.clone());
+    let picks = given.unwrap_or_else(|| lower.tuning().get(&name, schedule.as_deref()));
     // A record may be older than the source.
     let picked = picks.get(at).filter(|pick| numbers.contains(pick)).unwrap_or(&numbers[0]);
     let val = (*picked).into();
@@ -22,15 +23,14 @@ pub(super) fn choice(lower: &mut Lower, call: &Call) -> Res<Val> {
 }
 
 impl Lower {
-    fn recorded(&mut self, kernel: &str) -> Vec<i64> {
+    pub(super) fn tuning(&mut self) -> Tuning {
         let modules = &mut self.world.modules;
         let path = Tuning::path(Path::new(modules.sources.iter().next().map_or("", |(_, file)| &file.name)));
         let files = if path.exists() { &mut modules.files_read } else { &mut modules.files_missed };
         files.extend((!files.contains(&path)).then(|| path.clone()));
-        let record = Tuning::read(&path).unwrap_or_else(|why| {
+        Tuning::read(&path).unwrap_or_else(|why| {
             self.report(self.error(Code::File, why).help("run `kcc tune` again, or remove it").warning());
             Tuning::default()
-        });
-        record.get(kernel, self.world.options.schedule.as_deref())
+        })
     }
 }

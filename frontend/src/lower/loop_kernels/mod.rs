@@ -73,6 +73,7 @@ impl Lower {
         let mut library = |element, is_c| self.matrix_unit(&source.name, source.function.span, element, is_c);
         let compiled = kcc_loops::compile(&source, &schedule, &mut library, explain);
         let compiled = compiled.or_else(|problem| self.fail(diagnostic(*problem)))?;
+        self.world.offers = compiled.offers;
         compiled.warnings.into_iter().for_each(|warning| self.report(diagnostic(warning).warning()));
         if self.world.options.explain {
             self.world.schedules.push((compiled.kernel.symbol.clone(), compiled.explanation));

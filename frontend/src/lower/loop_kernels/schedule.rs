@@ -64,7 +64,11 @@ impl Lower {
             // The name is for another kernel of the file.
             _ => own.next(),
         };
-        chosen.map_or(Ok(Schedule::Auto), |closure| self.evaluate_schedule(closure))
+        if let Some(closure) = chosen {
+            return self.evaluate_schedule(closure);
+        }
+        let given = self.world.options.parameters.clone();
+        Ok(Schedule::Auto(given.unwrap_or_else(|| self.tuning().parameters(&entry.name))))
     }
 
     /// A schedule sees the kernel's parameters and extents.
