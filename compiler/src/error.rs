@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::{fmt, io};
 
+use kcc_args::files::reason;
 use kcc_driver::Fault;
 use kcc_frontend::Diagnostic;
 use kcc_ir::{Module, Sources, Span};
@@ -36,12 +37,6 @@ impl Error {
     pub fn io(verb: &str, path: &Path, error: io::Error) -> Error {
         Error::Message(format!("cannot {verb} `{}`: {}", path.display(), reason(&error)))
     }
-}
-
-/// The system's words for an error, without its number or a library's additions.
-pub(crate) fn reason(error: &io::Error) -> String {
-    let text = error.to_string();
-    text.split(" (os error").next().unwrap_or_default().to_lowercase()
 }
 
 /// Errors and warnings, with the text that they refer to. It prints as `kcc` prints them.

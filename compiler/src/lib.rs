@@ -26,7 +26,6 @@
 
 #![warn(missing_docs)]
 
-pub mod args;
 pub mod c;
 mod cache;
 mod compiled;
@@ -48,7 +47,7 @@ pub use kcc_frontend::{Annotation, Argument, Description, Diagnostic, Instance};
 pub use output::Outputs;
 pub use pipeline::{Compiler, Options, with_large_stack};
 pub use target::Target;
-pub use {kcc_driver as driver, kcc_frontend as frontend, kcc_ir as ir, kcc_passes as passes};
+pub use {kcc_args as args, kcc_driver as driver, kcc_frontend as frontend, kcc_ir as ir, kcc_passes as passes};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use kcc_args::files::{FileId, file_id};
 use tempfile::TempPath;
 
 use crate::{Error, Result};
@@ -15,13 +16,6 @@ use crate::{Error, Result};
 pub struct Outputs {
     inputs: Vec<(PathBuf, FileId)>,
     staged: Vec<(TempPath, PathBuf)>,
-}
-
-/// What is the same for every name of one file.
-pub(crate) type FileId = (u64, u64);
-
-pub(crate) fn file_id(metadata: &Metadata) -> FileId {
-    (metadata.dev(), metadata.ino())
 }
 
 impl Outputs {

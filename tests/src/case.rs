@@ -33,11 +33,6 @@ pub fn trials(setups: &[Setup]) -> Vec<Trial> {
         .collect()
 }
 
-/// Each kernel, with the head of its file.
-pub fn sources() -> Vec<String> {
-    files("tests/kernels", "k").iter().flat_map(read).map(|case| case.source).dedup().collect()
-}
-
 fn read(file: &File) -> Vec<Case> {
     let lines = file.text.lines().collect_vec();
     let directive = |at: usize| lines[at].strip_prefix("#> ")?.split_once(':');

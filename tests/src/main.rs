@@ -6,9 +6,7 @@ mod examples;
 mod fuzz;
 mod launch;
 mod manual;
-mod mutants;
 mod ptx;
-mod readers;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -37,7 +35,6 @@ fn main() -> ExitCode {
         examples::trials(&setups),
         fuzz::trials(&setups),
         manual::trials(),
-        mutants::trials(),
         ptx::trials(),
     ];
     libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect()).exit_code()

@@ -109,7 +109,7 @@ impl Call {
                 (Annotation::Const(_), _) | (_, Some(Argument::Const(_))) => {
                     *argument = given.cloned().map(Argument::Const).or(argument.take());
                     if argument.is_none() && parameter.default.is_none() {
-                        return Err(args::missing(name, None));
+                        return Err(args::missing(name, None).into());
                     }
                     continue;
                 }
@@ -121,7 +121,7 @@ impl Call {
                 if kernel.kind == Some(KernelKind::Loops) {
                     continue;
                 }
-                return Err(args::missing(name, kind.as_ref()));
+                return Err(args::missing(name, kind.as_ref()).into());
             };
             arguments.load(name, text, kind.as_ref().map(element_of))?;
             if kind.is_none() {
@@ -175,7 +175,7 @@ impl Prepared {
         let queued =
             stage("run", || launch.kernel.launch(&device.default_stream(), shape, &launch.resident.args()));
         launch.finish(queued, prints, console)?;
-        stage("download", || self.arguments.download(&launch.resident))
+        Ok(stage("download", || self.arguments.download(&launch.resident))?)
     }
 }
 

@@ -1,12 +1,11 @@
 //! Arguments on a device.
 
 use itertools::Itertools;
-use kcc_driver::{Arg, Device, Kernel, Memory};
+use kcc_driver::{Arg, Device, Error, Kernel, Memory, Result};
 use kcc_ir::{Layout, Param, ParamKind, ValueType};
 
 use super::array::{self, Packing};
 use super::{Arguments, Array, Given, Loaded, Passed};
-use crate::{Error, Result};
 
 /// A copy of [`Arguments`] that a kernel can be launched with.
 pub struct Resident {
@@ -47,7 +46,7 @@ impl Arguments {
         };
         let passed: Vec<(&mut Option<Value>, _)> = empty.filter_map(bind).try_collect()?;
         for (array, packing) in packings {
-            let bytes = packing.pack(&self.arrays[array]).map_err(Error::Message)?;
+            let bytes = packing.pack(&self.arrays[array]).map_err(Error::Invalid)?;
             resident.buffers.push((Memory::upload(device, &bytes)?, array, packing));
         }
         for (value, passed) in passed {
@@ -58,7 +57,7 @@ impl Arguments {
 
     fn add_zeros(&mut self, param: &Param, shape: &[usize]) -> Result<()> {
         let ParamKind::Array(ty) = &param.kind else { unreachable!("only an array has a shape") };
-        let failed = |why| Error::Message(format!("the output `{}`: {why}", param.name));
+        let failed = |why| Error::Invalid(format!("the output `{}`: {why}", param.name));
         let array =
             Array { fortran: ty.layout == Layout::F, ..Array::zeros(&ty.element, shape).map_err(failed)? };
         let value = Loaded::Array(self.arrays.len(), Vec::new());

@@ -4,8 +4,11 @@
 //! [`Arguments::load`] reads them, which tells a generic kernel its types. [`Arguments::upload`] checks them
 //! against the instance's signature and copies them to a device.
 
+#![warn(missing_docs)]
+
 mod array;
 mod compare;
+pub mod files;
 mod generate;
 mod literal;
 pub mod npy;
@@ -19,6 +22,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
+use kcc_driver::{Error, Result};
 use kcc_ir::{ArrayType, Const, Layout, Param, ParamKind, StructType, Type, ValueType};
 
 pub use array::Array;
@@ -28,11 +32,9 @@ pub use generate::Fill;
 pub use literal::Literal;
 pub use resident::Resident;
 pub use value::{Origin, Value};
-pub use view::Index;
-use view::View;
+pub use view::{Index, View};
 
-use crate::output::{FileId, file_id};
-use crate::{Error, Result};
+use files::{FileId, file_id};
 
 /// Arguments on the host.
 #[derive(Clone, Debug, Default)]
@@ -88,7 +90,7 @@ impl Arguments {
     }
 
     fn read_file(&mut self, path: PathBuf) -> Result<usize, String> {
-        let unreadable = |error| format!("cannot read the file: {}", crate::error::reason(&error));
+        let unreadable = |error| format!("cannot read the file: {}", files::reason(&error));
         let file = File::open(&path).map_err(unreadable)?;
         let metadata = file.metadata().map_err(unreadable)?;
         if let Some((.., array)) = self.files.iter().find(|(id, ..)| *id == file_id(&metadata)) {
@@ -183,11 +185,11 @@ pub fn missing(name: &str, kind: Option<&ParamKind>) -> Error {
         _ => "VALUE",
     };
     let kind = kind.map(|kind| format!(": {kind}")).unwrap_or_default();
-    Error::Message(format!("the argument for `{name}{kind}` is missing; add `{name}={example}`"))
+    Error::Invalid(format!("the argument for `{name}{kind}` is missing; add `{name}={example}`"))
 }
 
 fn refusal(name: &str, text: &str, why: String) -> Error {
-    Error::Message(format!("argument `{name}={}`: {why}", abridge(text)))
+    Error::Invalid(format!("argument `{name}={}`: {why}", abridge(text)))
 }
 
 fn wrong_elements(param: &Param, element: &ValueType, array: &Array) -> String {

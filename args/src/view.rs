@@ -52,7 +52,7 @@ impl Index {
 
 /// A strided part of a dense array. Everything counts elements.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct View {
+pub struct View {
     /// Where the first element is.
     pub offset: i64,
     /// The extent of each axis.
@@ -63,7 +63,7 @@ pub(super) struct View {
 
 impl View {
     /// Applies a subscript to a dense array.
-    pub(super) fn new(shape: &[usize], fortran: bool, subscript: &[Index]) -> Result<View, String> {
+    pub fn new(shape: &[usize], fortran: bool, subscript: &[Index]) -> Result<View, String> {
         let named = subscript.iter().filter(|index| matches!(index, Index::At(_) | Index::Slice(_))).count();
         let Some(rest) = shape.len().checked_sub(named) else {
             return Err(format!("the view has {named} indices, but the array's rank is {}", shape.len()));

@@ -44,7 +44,7 @@ pub fn read(mut file: impl Read, file_size: Option<u64>) -> Result<Array, String
 }
 
 fn at_end(error: io::Error, meaning: String) -> String {
-    if error.kind() == io::ErrorKind::UnexpectedEof { meaning } else { crate::error::reason(&error) }
+    if error.kind() == io::ErrorKind::UnexpectedEof { meaning } else { crate::files::reason(&error) }
 }
 
 /// The header's dictionary, and where the data starts.
