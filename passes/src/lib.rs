@@ -83,7 +83,10 @@ pub fn optimise(module: &mut Module, options: &Options) {
     let mut choices = dispatch::Variants::default();
     let mut variants: Vec<Function> = Vec::new();
     for func in &mut module.functions {
-        let (general, own) = pipeline::run(func, options);
+        // A loop kernel's launches have shapes of their own.
+        let block =
+            options.block.filter(|_| module.kernels.iter().any(|kernel| kernel.symbol == func.symbol));
+        let (general, own) = pipeline::run(func, &Options { block, ..options.clone() });
         *func = general;
         for ((mut variant, mut contract), suffix) in own.into_iter().zip(SUFFIXES) {
             variant.symbol += suffix;
