@@ -26,6 +26,7 @@
 
 #![warn(missing_docs)]
 
+mod arguments;
 pub mod c;
 mod cache;
 mod compiled;
@@ -38,6 +39,7 @@ pub mod timing;
 
 use std::path::Path;
 
+pub use arguments::read_arguments;
 pub use cache::Cache;
 pub use compiled::{Compiled, fatbin};
 pub use error::{Error, Report, Result};

@@ -11,7 +11,7 @@ use libtest_mimic::Trial;
 
 use crate::devices::{Setup, cpu};
 use crate::launch::Launch;
-use crate::{Checked, ensure, files};
+use crate::{Checked, File, ensure, files};
 
 pub fn trials(setups: &[Setup]) -> Vec<Trial> {
     let (mut trials, examples) = (Vec::new(), files("examples", "k"));
@@ -31,15 +31,19 @@ pub fn trials(setups: &[Setup]) -> Vec<Trial> {
                 .try_for_each(|gfx| Ok(compile(&path, Target::Amd(gfx))?.image(None).map(drop)?))
         }));
 
-        let (text, command) = (file.text.replace("\\\n", " "), format!("kcc run examples/{}.k", file.stem));
-        let commands = text.lines().filter_map(|line| line.trim().strip_prefix(&command));
-        let launches = commands.map(Launch::from_words).collect_vec();
+        let launches = launches(file);
         for setup in setups.iter().filter(|setup| setup.level > 0) {
             let (path, text, launches) = (file.path.clone(), file.text.clone(), launches.clone());
             trials.push(setup.trial(&name, move |setup, device| run(path, &text, &launches, setup, device)));
         }
     }
     trials
+}
+
+/// The `kcc run` commands of an example's docstring.
+pub fn launches(file: &File) -> Vec<Launch> {
+    let (text, command) = (file.text.replace("\\\n", " "), format!("kcc run examples/{}.k", file.stem));
+    text.lines().filter_map(|line| line.trim().strip_prefix(&command)).map(Launch::from_words).collect()
 }
 
 fn compile(path: &Path, target: Target) -> Checked<Compiled> {

@@ -1,13 +1,13 @@
 //! One launch, described by the words that `kcc run` takes.
 
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use clap::Parser;
 use kcc::args::Arguments;
 use kcc::driver::{Device, Output, Shape};
-use kcc::ir::{KernelKind, ParamKind};
-use kcc::{Annotation, Argument, Compiler, Instance, Jit, Options, Target};
+use kcc::ir::{KernelKind, Module};
+use kcc::{Compiler, Instance, Jit, Options, Target};
 
 #[derive(Clone, Debug, Parser)]
 #[command(no_binary_name = true)]
@@ -37,6 +37,9 @@ fn assignment(word: &str) -> Result<(String, String), &'static str> {
 pub struct Finished {
     pub arguments: Arguments,
     pub printed: Vec<String>,
+    pub module: Arc<Module>,
+    /// The entry points that the plan chose.
+    pub entries: Vec<String>,
 }
 
 impl Launch {
@@ -47,7 +50,9 @@ impl Launch {
     pub fn run(&self, path: &Path, text: &str, device: &Device, options: &Options) -> kcc::Result<Finished> {
         let options = Options { defines: self.defines.clone(), ..options.clone() };
         let mut compiler = Compiler::from_text(path, text, Target::of(device.info())?, &options);
-        let (instance, mut arguments) = self.read_arguments(&mut compiler)?;
+        let kernel = compiler.describe(self.kernel.as_deref())?;
+        let mut instance = Instance::of(&kernel.name);
+        let mut arguments = kcc::read_arguments(&kernel, &self.values, &mut instance)?;
         let compiled = compiler.compile(&[instance])?.with_cache(None);
         let symbol = compiled.module().kernels[0].symbol.clone();
         let declared = compiled.module().functions.first().and_then(|entry| entry.bounds().block);
@@ -69,28 +74,7 @@ impl Launch {
         let lines = output
             .try_iter()
             .filter_map(|output| if let Output::Line(line) = output { Some(line) } else { None });
-        Ok(Finished { arguments, printed: lines.collect() })
-    }
-
-    fn read_arguments(&self, compiler: &mut Compiler) -> kcc::Result<(Instance, Arguments)> {
-        let kernel = compiler.describe(self.kernel.as_deref())?;
-        let (mut instance, mut arguments) = (Instance::of(&kernel.name), Arguments::default());
-        for parameter in &kernel.parameters {
-            let given = self.values.iter().find(|(name, _)| *name == parameter.name);
-            instance.arguments.push(match (&parameter.annotation, given) {
-                (_, None) => None,
-                (Annotation::Const(_), Some((_, text))) => Some(Argument::Const(text.clone())),
-                (Annotation::Fixed(kind), Some((name, text))) => {
-                    let element =
-                        if let ParamKind::Array(array) = kind { Some(&array.element) } else { None };
-                    arguments.load(name, text, element).map(|()| None)?
-                }
-                (Annotation::Generic, Some((name, text))) => {
-                    arguments.load(name, text, None)?;
-                    arguments.natural_type(name)?.map(Argument::Typed)
-                }
-            });
-        }
-        Ok((instance, arguments))
+        let entries = loaded.entries(shape, &resident.args())?.into_iter().map(String::from).collect();
+        Ok(Finished { arguments, printed: lines.collect(), module: jit.compiled().module().clone(), entries })
     }
 }

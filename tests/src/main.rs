@@ -1,4 +1,4 @@
-//! The conformance tests, and the long runs of the kernel generator. README.md says how to use both.
+//! The conformance tests, the long runs of the kernel generator, and the tour. README.md says how to use them.
 
 mod case;
 mod devices;
@@ -7,6 +7,7 @@ mod fuzz;
 mod launch;
 mod manual;
 mod ptx;
+mod tour;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -29,6 +30,9 @@ fn main() -> ExitCode {
     if std::env::args().any(|word| word.starts_with("--fuzz")) {
         return fuzz::Campaign::parse().run();
     }
+    if std::env::args().any(|word| word.starts_with("--tour")) {
+        return tour::Tour::parse().run();
+    }
     let setups = devices::setups();
     let trials = [
         case::trials(&setups),
@@ -36,27 +40,37 @@ fn main() -> ExitCode {
         fuzz::trials(&setups),
         manual::trials(),
         ptx::trials(),
+        vec![tour::trial()],
     ];
     libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect()).exit_code()
 }
 
 /// A file of the repository.
+#[derive(Clone)]
 struct File {
     path: PathBuf,
     stem: String,
     text: String,
 }
 
-/// The files with an extension in a folder of the repository, which is found from the current folder.
-fn files(folder: &str, extension: &str) -> Vec<File> {
+impl File {
+    fn read(path: impl AsRef<Path>) -> File {
+        let path = root().join(path);
+        let text = std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{path:?}: {error}"));
+        File { stem: path.file_stem().unwrap_or_default().display().to_string(), text, path }
+    }
+}
+
+/// The repository is found from the current folder, so that the binary can be copied to another machine.
+fn root() -> PathBuf {
     let here = std::env::current_dir().expect("there is a current folder");
     let root = here.ancestors().find(|root| root.join("tests/kernels").is_dir());
-    let entries = root.expect("run this inside the repository").join(folder).read_dir().expect(folder);
+    root.expect("run this inside the repository").into()
+}
+
+/// The files with an extension in a folder of the repository.
+fn files(folder: &str, extension: &str) -> Vec<File> {
+    let entries = root().join(folder).read_dir().expect(folder);
     let paths = entries.map(|entry| entry.expect(folder).path()).sorted();
-    let read = |path: PathBuf| File {
-        stem: path.file_stem().map(Path::new).unwrap_or(&path).display().to_string(),
-        text: std::fs::read_to_string(&path).expect(folder),
-        path,
-    };
-    paths.filter(|path| path.extension().is_some_and(|end| end == extension)).map(read).collect()
+    paths.filter(|path| path.extension().is_some_and(|end| end == extension)).map(File::read).collect()
 }

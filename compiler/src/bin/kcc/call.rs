@@ -4,13 +4,11 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 
 use itertools::Itertools;
-use kcc::args::{self, Arguments, Resident};
+use kcc::args::{Arguments, Resident};
 use kcc::driver::{self, CpuOptions, Device, DeviceId, DeviceInfo, Output, Shape};
-use kcc::ir::{self, KernelKind, MAX_BLOCK_THREADS, ParamKind};
+use kcc::ir::{self, KernelKind, MAX_BLOCK_THREADS};
 use kcc::timing::stage;
-use kcc::{
-    Annotation, Argument, Compiled, Compiler, Description, Error, Instance, Jit, Options, Result, Target,
-};
+use kcc::{Compiled, Compiler, Description, Error, Instance, Jit, Options, Result, Target};
 
 use crate::cli::Call;
 use crate::console::{Console, print};
@@ -70,8 +68,8 @@ impl Call {
         self.check_against(&kernel)?;
 
         let mut instance = signed.unwrap_or_else(|| Instance::of(&kernel.name));
-        instance.arguments.resize(kernel.parameters.len(), None);
-        let arguments = stage("read arguments", || self.read_arguments(&kernel, &mut instance))?;
+        let arguments =
+            stage("read arguments", || kcc::read_arguments(&kernel, &self.arguments, &mut instance))?;
         let compiled = compiler.compile(std::slice::from_ref(&instance))?;
         console.report(compiled.warnings());
 
@@ -98,45 +96,6 @@ impl Call {
             _ => return Ok(()),
         }))
     }
-
-    /// Reads each parameter's value, and tells the instance what it takes from them.
-    fn read_arguments(&self, kernel: &Description, instance: &mut Instance) -> Result<Arguments> {
-        let mut arguments = Arguments::default();
-        for (parameter, argument) in kernel.parameters.iter().zip(&mut instance.arguments) {
-            let name = &parameter.name;
-            let given = self.arguments.iter().rfind(|(given, _)| given == name).map(|(_, text)| text);
-            let kind = match (&parameter.annotation, &*argument) {
-                (Annotation::Const(_), _) | (_, Some(Argument::Const(_))) => {
-                    *argument = given.cloned().map(Argument::Const).or(argument.take());
-                    if argument.is_none() && parameter.default.is_none() {
-                        return Err(args::missing(name, None).into());
-                    }
-                    continue;
-                }
-                (Annotation::Fixed(kind), _) | (_, Some(Argument::Typed(kind))) => Some(kind.clone()),
-                (Annotation::Generic, None) => None,
-            };
-            let Some(text) = given.or(parameter.default.as_ref()) else {
-                // A loop kernel makes the outputs that are left out.
-                if kernel.kind == Some(KernelKind::Loops) {
-                    continue;
-                }
-                return Err(args::missing(name, kind.as_ref()).into());
-            };
-            arguments.load(name, text, kind.as_ref().map(element_of))?;
-            if kind.is_none() {
-                *argument = arguments.natural_type(name)?.map(Argument::Typed);
-            }
-        }
-        Ok(arguments)
-    }
-}
-
-fn element_of(kind: &ParamKind) -> &ir::ValueType {
-    match kind {
-        ParamKind::Value(element) | ParamKind::Pointer(element) => element,
-        ParamKind::Array(array) => &array.element,
-    }
 }
 
 /// A kernel and its arguments on a device.
@@ -156,7 +115,8 @@ impl Prepared {
     /// Copies the arguments to the device, and loads the code that they need.
     pub fn load<'a>(&mut self, device: &'a Device, shape: Shape) -> Result<Launch<'a>> {
         let (jit, symbol) = (Jit::new(self.compiled.clone(), device)?, self.kernel().symbol.clone());
-        let resident = stage("upload", || self.arguments.upload(&jit.kernel(&symbol)?, device))?;
+        let bare = jit.kernel(&symbol)?;
+        let resident = stage("upload", || self.arguments.upload(&bare, device))?;
         let kernel = jit.prepare(&symbol, shape, &resident.args())?;
         let (sender, output) = mpsc::channel();
         device.on_output(move |output| drop(sender.send(output)));
