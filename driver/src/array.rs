@@ -26,13 +26,19 @@ enum Owner {
     Foreign(Device),
 }
 
+#[cold]
+fn too_large(shape: &[usize]) -> Error {
+    Error::Invalid(match shape.len() {
+        ..=MAX_RANK => format!("an array of shape {shape:?} is too large"),
+        _ => format!("an array has up to {MAX_RANK} axes, unlike shape {shape:?}"),
+    })
+}
+
 impl Array {
     /// Allocates a zeroed array in C order.
     pub fn zeros(device: &Device, element: ValueType, shape: &[usize]) -> Result<Array> {
         let bytes = shape.iter().try_fold(element.size() as usize, |all, &extent| all.checked_mul(extent));
-        let bytes =
-            bytes.ok_or_else(|| Error::Invalid(format!("an array of shape {shape:?} is too large")))?;
-        Array::dense(&Memory::zeroed(device, bytes)?, element, shape)
+        Array::dense(&Memory::zeroed(device, bytes.ok_or_else(|| too_large(shape))?)?, element, shape)
     }
 
     /// Views the start of `memory` in C order.
@@ -84,21 +90,40 @@ impl Array {
         shape: &[usize],
         strides: &[isize],
     ) -> Result<Array> {
-        let rank = shape.len();
-        if rank > MAX_RANK || strides.len() != rank {
+        if strides.len() != shape.len() {
             let found = format!("shape {shape:?} with strides {strides:?}");
-            return Err(Error::Invalid(format!(
-                "an array has up to {MAX_RANK} axes and a stride for each, unlike {found}"
-            )));
+            return Err(Error::Invalid(format!("an array has a stride for each axis, unlike {found}")));
         }
-        let count = |all: isize, &extent: &usize| all.checked_mul(extent.max(1).try_into().ok()?);
-        if shape.iter().try_fold(element.size() as isize, count).is_none() {
-            return Err(Error::Invalid(format!("an array of shape {shape:?} is too large")));
-        }
-        let mut array = Array { owner, element, address, rank, shape: [0; MAX_RANK], strides: [0; MAX_RANK] };
-        array.shape[..rank].copy_from_slice(shape);
-        array.strides[..rank].copy_from_slice(strides);
+        let mut array =
+            Array { owner, element, address, rank: 0, shape: [0; MAX_RANK], strides: [0; MAX_RANK] };
+        // SAFETY: the callers vouch for the view, or go on to check it.
+        unsafe { array.repoint(address, shape, |axis| strides[axis]) }?;
         Ok(array)
+    }
+
+    /// Views other elements of the same type and device, which costs less than a new view. After an error the
+    /// view is empty.
+    ///
+    /// # Safety
+    /// As for [`Array::foreign`].
+    #[inline]
+    pub unsafe fn repoint(
+        &mut self,
+        address: u64,
+        shape: &[usize],
+        stride: impl Fn(usize) -> isize,
+    ) -> Result<()> {
+        let mut bytes = Some(self.element.size() as isize);
+        for (axis, &extent) in shape.iter().enumerate().take(MAX_RANK) {
+            (self.shape[axis], self.strides[axis]) = (extent, stride(axis));
+            bytes = bytes.and_then(|bytes| bytes.checked_mul(extent.max(1).try_into().ok()?));
+        }
+        if bytes.is_none() || shape.len() > MAX_RANK {
+            (self.rank, self.shape[0]) = (shape.len().min(MAX_RANK), 0);
+            return Err(too_large(shape));
+        }
+        (self.address, self.rank) = (address, shape.len());
+        Ok(())
     }
 
     /// The device that holds it.

@@ -18,6 +18,10 @@ pub(crate) trait Backend: Send + Sync {
     /// No launch may still be using the memory.
     fn free(&self, address: u64);
 
+    fn free_bytes(&self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
     // These three are complete when they return, but need not wait for launches.
     fn write(&self, address: u64, data: &[u8]) -> Result<()>;
     fn read(&self, address: u64, data: &mut [u8]) -> Result<()>;

@@ -152,6 +152,11 @@ impl Device {
         &self.0.info
     }
 
+    /// How much of its memory no program has allocated. Only CUDA tells.
+    pub fn free_bytes(&self) -> Result<Option<u64>> {
+        self.0.backend.free_bytes()
+    }
+
     /// Waits for every stream, delivers printed lines, and returns the first fault not yet reported.
     pub fn synchronize(&self) -> Result<()> {
         self.0.backend.wait_for_all()?;

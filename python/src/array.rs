@@ -108,6 +108,12 @@ impl Array {
     }
 }
 
+/// A view that is yet to be pointed at something.
+pub fn empty(device: &kcc_driver::Device, element: ValueType) -> PyResult<kcc_driver::Array> {
+    // SAFETY: it has no elements.
+    unsafe { kcc_driver::Array::foreign(device, element, 0, &[0], &[1]) }.raised()
+}
+
 fn start(buffer: &PyBuffer<u8>) -> PyResult<*mut u8> {
     match buffer.len_bytes() {
         0 => Ok(std::ptr::dangling_mut()),

@@ -29,36 +29,18 @@ pub fn open(id: DeviceId) -> PyResult<&'static kcc_driver::Device> {
     Ok(device)
 }
 
-/// A CUDA device, and another library's current stream on it.
-#[derive(Clone, Copy)]
-pub struct Place {
-    ordinal: i32,
-    pub device: &'static kcc_driver::Device,
-    pub stream: u64,
-}
-
-impl Place {
-    /// `last`, unless that is on another device.
-    #[inline]
-    pub fn remembered(
-        last: &mut Option<Place>,
-        ordinal: i32,
-        stream: impl FnOnce() -> PyResult<u64>,
-    ) -> PyResult<Place> {
-        Ok(match *last {
-            Some(place) if place.ordinal == ordinal => place,
-            _ => *last.insert(Place {
-                ordinal,
-                device: open(DeviceId::Cuda(ordinal as u32))?,
-                stream: stream()?,
-            }),
-        })
-    }
-}
-
 /// Does something that waits for a device, while other threads run, then prints what kernels printed.
+#[inline]
 pub fn waiting<T: Send>(py: Python, work: impl Send + FnOnce() -> kcc_driver::Result<T>) -> PyResult<T> {
     let result = py.detach(work);
+    if !SAID.lock().is_empty() {
+        pass_on_output(py)?;
+    }
+    result.raised()
+}
+
+#[cold]
+fn pass_on_output(py: Python) -> PyResult<()> {
     let said = std::mem::take(&mut *SAID.lock());
     for output in said {
         let (module, function, text) = match output {
@@ -67,7 +49,7 @@ pub fn waiting<T: Send>(py: Python, work: impl Send + FnOnce() -> kcc_driver::Re
         };
         py.import(module)?.call_method1(function, (text,))?;
     }
-    result.raised()
+    Ok(())
 }
 
 #[pyfunction]
@@ -107,6 +89,10 @@ impl Device {
     #[getter]
     fn _info(&self) -> String {
         to_json(self.0.info())
+    }
+
+    fn _free_bytes(&self) -> PyResult<Option<u64>> {
+        self.0.free_bytes().raised()
     }
 
     fn synchronize(&self, py: Python) -> PyResult<()> {

@@ -8,14 +8,15 @@ use parking_lot::Mutex;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyInt, PyList, PyTuple};
+use pyo3::{PyTraverseError, PyVisit};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use smallvec::SmallVec;
 
-use crate::argument::{Argument, Arguments, Seen};
+use crate::argument::Argument;
 use crate::device::{Device, Stream};
 use crate::error::to_json;
 use crate::instance::{Instance, Named};
+use crate::reader::{Reader, Reading};
 
 /// What a parameter takes from its argument at compile time.
 #[derive(Clone, Copy, PartialEq, serde::Deserialize)]
@@ -42,7 +43,45 @@ enum Given {
     Const(String),
 }
 
-type Key = (DeviceId, [i64; 3], SmallVec<[Option<Given>; 8]>);
+type Key = (DeviceId, [i64; 3], Vec<Option<Given>>);
+
+/// What a kernel keeps from one launch for the next.
+#[derive(Default)]
+struct Recent {
+    arguments: Vec<Argument>,
+    readers: Vec<Reader>,
+    reading: Reading,
+    /// With the block that it is for.
+    instance: Option<(Py<Instance>, Dims)>,
+}
+
+impl Recent {
+    /// False if an argument needs the package's help.
+    #[inline]
+    fn read(&mut self, args: &Bound<PyTuple>, rules: &Rules) -> PyResult<bool> {
+        let Recent { arguments, readers, reading, .. } = self;
+        if arguments.is_empty() {
+            arguments.resize_with(args.len(), Argument::default);
+            readers.resize_with(args.len(), Reader::default);
+        }
+        reading.begin_launch(rules.narrow);
+        for (((arg, role), reader), into) in
+            args.iter_borrowed().zip(&rules.roles).zip(readers).zip(arguments)
+        {
+            match role {
+                Role::Fixed | Role::Generic if reader.read(&arg, into, reading)? => {}
+                Role::Const if arg.is_exact_instance_of::<PyInt>() || arg.is_instance_of::<PyBool>() => {
+                    let text = arg.repr()?.to_string();
+                    if !matches!(into, Argument::Constant(last) if *last == text) {
+                        reading.replace(into, Argument::Constant(text));
+                    }
+                }
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+}
 
 /// The base class of kernels. It calls their `_rules`, `_instantiate`, `_prepare_and_launch` and `_translate`.
 #[pyclass(frozen, subclass, module = "kcc._core")]
@@ -50,6 +89,9 @@ type Key = (DeviceId, [i64; 3], SmallVec<[Option<Given>; 8]>);
 pub struct Dispatcher {
     rules: OnceLock<Rules>,
     instances: Mutex<FxHashMap<Key, Py<Instance>>>,
+    recent: Mutex<Recent>,
+    /// The last that named no stream.
+    configured: Mutex<Option<Py<Configured>>>,
 }
 
 #[pymethods]
@@ -60,7 +102,7 @@ impl Dispatcher {
         Dispatcher::default()
     }
 
-    fn __getitem__(this: Py<Dispatcher>, items: &Bound<PyAny>) -> PyResult<Configured> {
+    fn __getitem__(this: &Bound<Dispatcher>, items: &Bound<PyAny>) -> PyResult<Py<Configured>> {
         let Some(items) = items.cast::<PyTuple>().ok().filter(|items| (2..=4).contains(&items.len())) else {
             return Err(PyTypeError::new_err(
                 "a launch is kernel[grid, block, stream=None, shared_bytes=0](...)",
@@ -72,12 +114,38 @@ impl Dispatcher {
         if items.len() > 3 {
             shape.shared_bytes = item(3)?.extract()?;
         }
-        Ok(Configured { kernel: this, shape, stream })
+        let is_plain = matches!(stream, Named::None);
+        if is_plain
+            && let Some(last) = &*this.get().configured.lock()
+            && last.get().shape == shape
+        {
+            return Ok(last.clone_ref(this.py()));
+        }
+        let new = Py::new(this.py(), Configured { kernel: this.clone().unbind(), shape, stream })?;
+        if is_plain {
+            *this.get().configured.lock() = Some(new.clone_ref(this.py()));
+        }
+        Ok(new)
+    }
+
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        self.configured.try_lock().map_or(Ok(()), |configured| visit.call(&*configured))
+    }
+
+    fn __clear__(&self) {
+        drop(self.configured.lock().take());
     }
 }
 
 #[inline]
 fn dims(object: &Bound<PyAny>, what: &str) -> PyResult<Dims> {
+    match object.cast_exact::<PyInt>().map(|number| number.extract()) {
+        Ok(Ok(extent)) => Ok(Dims([extent, 1, 1])),
+        _ => any_dims(object, what),
+    }
+}
+
+fn any_dims(object: &Bound<PyAny>, what: &str) -> PyResult<Dims> {
     let mut extents = [1; 3];
     let mut fill = |items: &mut dyn ExactSizeIterator<Item = Bound<PyAny>>| {
         (1..=3).contains(&items.len()).then_some(())?;
@@ -88,9 +156,7 @@ fn dims(object: &Bound<PyAny>, what: &str) -> PyResult<Dims> {
     };
     let filled = match object.cast::<PyTuple>() {
         Ok(tuple) => fill(&mut tuple.iter()),
-        _ if object.is_instance_of::<PyInt>() || object.len().is_err() => {
-            fill(&mut std::iter::once(object.clone()))
-        }
+        _ if object.len().is_err() => fill(&mut std::iter::once(object.clone())),
         _ => object
             .try_iter()?
             .take(4)
@@ -151,6 +217,10 @@ impl Configured {
         result.or_else(|error| Err(PyErr::from_value(kernel.bind(py).call_method1("_translate", (error,))?)))
     }
 
+    fn __traverse__(&self, visit: PyVisit) -> Result<(), PyTraverseError> {
+        visit.call(&self.kernel)
+    }
+
     #[getter]
     fn _device(&self) -> Option<Device> {
         if let Named::Own(stream) = &self.stream { Some(Device(stream.device().clone())) } else { None }
@@ -187,7 +257,7 @@ impl Configured {
         Ok(known.get_or_init(|| rules))
     }
 
-    fn prepared(&self, args: &Bound<PyList>) -> PyResult<Arguments> {
+    fn prepared(&self, args: &Bound<PyList>) -> PyResult<Vec<Argument>> {
         let narrow = self.rules(args.py())?.narrow;
         args.iter().map(|arg| Argument::prepared(&arg, narrow)).collect()
     }
@@ -195,37 +265,32 @@ impl Configured {
     /// Launches, unless the arguments need the package's help.
     #[inline]
     fn launch_plainly(&self, args: &Bound<PyTuple>) -> PyResult<bool> {
-        let (py, mut arguments, mut seen) = (args.py(), Arguments::new(), Seen::default());
-        let rules = self.rules(py)?;
-        if args.len() != rules.roles.len() {
-            return Ok(false);
+        // Another thread may be in the middle of a launch.
+        match self.kernel.get().recent.try_lock() {
+            Some(mut recent) => self.launch_over(&mut recent, args),
+            None => self.launch_over(&mut Recent::default(), args),
         }
-        for (arg, role) in args.iter_borrowed().zip(&rules.roles) {
-            let argument = match role {
-                Role::Fixed | Role::Generic => Argument::plain(&arg, rules.narrow, &mut seen)?,
-                Role::Const if arg.is_exact_instance_of::<PyInt>() || arg.is_instance_of::<PyBool>() => {
-                    Some(Argument::Constant(arg.repr()?.to_string()))
-                }
-                Role::Const | Role::Special => None,
-            };
-            let Some(argument) = argument else { return Ok(false) };
-            arguments.push(argument);
-        }
-        let device = arguments
-            .iter()
-            .find_map(|each| if let Argument::Array(array, _) = each { Some(array.device()) } else { None });
-        let Some(device) = device else { return Ok(false) };
-        self.instance(py, device, &arguments)?.get().launch(
-            py,
-            self.shape,
-            &self.stream,
-            &arguments,
-            rules.wraps,
-        )?;
-        Ok(true)
     }
 
-    #[inline]
+    fn launch_over(&self, recent: &mut Recent, args: &Bound<PyTuple>) -> PyResult<bool> {
+        let (py, rules) = (args.py(), self.rules(args.py())?);
+        if args.len() != rules.roles.len() || !recent.read(args, rules)? {
+            return Ok(false);
+        }
+        let Recent { arguments, reading, instance, .. } = recent;
+        let (instance, _) = match instance {
+            Some(last) if !reading.retyped && last.1 == self.shape.block => last,
+            _ => {
+                let Some(device) = arguments.iter().find_map(Argument::device) else { return Ok(false) };
+                let new = (self.instance(py, device, arguments)?, self.shape.block);
+                reading.retyped = false;
+                instance.insert(new)
+            }
+        };
+        instance.get().launch(py, self.shape, &self.stream, arguments, rules.wraps).map(|()| true)
+    }
+
+    #[cold]
     fn instance(
         &self,
         py: Python,

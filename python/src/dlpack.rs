@@ -8,10 +8,11 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyType};
 
-use crate::argument::{Argument, Axes};
+use crate::argument::Argument;
 use crate::array::Array;
-use crate::device::{Place, open};
+use crate::device::open;
 use crate::error::Raised;
+use crate::reader::Reading;
 
 /// The functions of a table that a launch needs.
 #[derive(Clone, Copy)]
@@ -34,9 +35,9 @@ impl Exchange {
     }
 
     #[inline]
-    pub fn borrow(self, object: &Bound<PyAny>, last: &mut Option<Place>) -> PyResult<Option<Argument>> {
+    pub fn read(self, object: &Bound<PyAny>, into: &mut Argument, reading: &mut Reading) -> PyResult<bool> {
         let (Some(describe), Some(current_stream)) = (self.describe, self.current_stream) else {
-            return Ok(None);
+            return Ok(false);
         };
         let (mut tensor, mut stream) = (MaybeUninit::<DLTensor>::uninit(), std::ptr::null_mut());
         let check = |status| if status == 0 { Ok(()) } else { Err(PyErr::fetch(object.py())) };
@@ -46,13 +47,14 @@ impl Exchange {
         };
         // A complex tensor may be lazily conjugated, which only `__dlpack__` tells.
         let Some(element) = element(&tensor).filter(|_| tensor.dtype.code != Code::kDLComplex) else {
-            return Ok(None);
+            return Ok(false);
         };
         let (kind, ordinal) = (tensor.device.device_type, tensor.device.device_id);
         // SAFETY: the device is the tensor's.
         let ask = || check(unsafe { current_stream(kind, ordinal, &mut stream) }).map(|()| stream as u64);
-        let place = Place::remembered(last, ordinal, ask)?;
-        Ok(Some(Argument::Array(view(&tensor, place.device, element)?, Some(place.stream))))
+        let (device, stream) = reading.place(object, ordinal, ask)?;
+        point_at(&tensor, reading.array(into, (device, Some(stream)), &element, tensor.ndim as usize)?)?;
+        Ok(true)
     }
 }
 
@@ -65,25 +67,27 @@ pub fn from_capsule(capsule: Bound<PyCapsule>, stream: Option<u64>) -> PyResult<
         || PyTypeError::new_err(format!("kcc cannot use an array of {} on {}", tensor.dtype, tensor.device));
     let element = element(tensor).ok_or_else(unusable)?;
     let device = open(DeviceId::Cuda(tensor.device.device_id as u32))?;
-    Ok(Array { view: view(tensor, device, element)?, stream, owner: capsule.into_any().unbind() })
+    let mut view = crate::array::empty(device, element)?;
+    point_at(tensor, &mut view)?;
+    Ok(Array { view, stream, owner: capsule.into_any().unbind() })
 }
 
 #[inline]
-fn view(tensor: &DLTensor, device: &kcc_driver::Device, element: ValueType) -> PyResult<kcc_driver::Array> {
-    // SAFETY: a tensor has an extent for each axis, and a stride too unless it is in C order.
-    let at = |values: *mut i64, axis: usize| unsafe { values.add(axis).read() };
-    let shape: Axes<usize> = (0..tensor.ndim as usize).map(|axis| at(tensor.shape, axis) as usize).collect();
+fn point_at(tensor: &DLTensor, view: &mut kcc_driver::Array) -> PyResult<()> {
+    // SAFETY: a tensor has an extent for each axis, none negative, and a stride too unless it is in C order.
+    let shape: &[usize] = match tensor.ndim {
+        0 => &[],
+        rank => unsafe { std::slice::from_raw_parts(tensor.shape.cast(), rank as usize) },
+    };
     let stride = |axis: usize| {
         if tensor.strides.is_null() {
             shape[axis + 1..].iter().product::<usize>() as isize
         } else {
-            at(tensor.strides, axis) as isize
+            unsafe { tensor.strides.add(axis).read() as isize }
         }
     };
-    let strides: Axes<isize> = (0..shape.len()).map(stride).collect();
-    let address = tensor.data as u64 + tensor.byte_offset;
     // SAFETY: the array's library frees it in the order of the stream that the launch uses.
-    unsafe { kcc_driver::Array::foreign(device, element, address, &shape, &strides) }.raised()
+    unsafe { view.repoint(tensor.data as u64 + tensor.byte_offset, shape, stride) }.raised()
 }
 
 /// `None` also for a tensor that is not on a CUDA device.

@@ -75,7 +75,8 @@ impl Instance {
         if self.kernel.has_faulted() {
             waiting(py, || self.device.synchronize())?;
         }
-        let mut args: SmallVec<[Arg; 8]> = arguments.iter().filter_map(Argument::passed).collect();
+        let mut args = SmallVec::<[Arg; 16]>::new();
+        args.extend(arguments.iter().filter_map(Argument::passed));
         if wraps {
             self.wrap_integers(&mut args);
         }
@@ -94,11 +95,22 @@ impl Instance {
                 &borrowed
             }
         };
-        let mut others: Vec<u64> = users.filter(|&handle| handle != stream.handle()).collect();
-        if others.is_empty() {
+        let others = users.filter(|&handle| handle != stream.handle());
+        if others.clone().next().is_none() {
             return self.queue(py, stream, shape, &args);
         }
+        self.in_order_with(others.collect(), named, stream, || self.queue(py, stream, shape, &args))
+    }
 
+    /// Queues a launch after the work on other streams that use its arrays.
+    #[cold]
+    fn in_order_with(
+        &self,
+        mut others: Vec<u64>,
+        named: &Named,
+        stream: &Stream,
+        queue: impl FnOnce() -> PyResult<()>,
+    ) -> PyResult<()> {
         // A capture cannot be ordered with work outside it.
         others.retain(|_| !stream.is_capturing().unwrap_or(false));
         others.dedup();
@@ -107,7 +119,7 @@ impl Instance {
             .map(|handle| borrow_stream(&self.device, handle))
             .collect::<PyResult<Vec<_>>>()?;
         others.iter().try_for_each(|other| stream.wait_for(&other.record()?)).raised()?;
-        self.queue(py, stream, shape, &args)?;
+        queue()?;
         // A caller who names a stream wants its work to overlap with the others'.
         if let Named::None = named {
             others.iter().try_for_each(|other| other.wait_for(&stream.record()?)).raised()?;

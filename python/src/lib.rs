@@ -12,6 +12,7 @@ mod dlpack;
 mod error;
 mod instance;
 mod random;
+mod reader;
 
 #[pyo3::pymodule]
 mod _core {

@@ -57,6 +57,13 @@ def test_cupy_arrays_need_no_python_code(cupy):
     assert (borrowed.shape, borrowed._steps, borrowed._address) == ((3, 3), [-4, 1], x.data.ptr)
 
 
+def test_one_kernel_takes_each_librarys_arrays_in_turn(torch, cupy):
+    for _ in range(2):
+        for x in (cupy.ones(3, "f4"), cupy.ones(4, "i4"), torch.ones(2, device="cuda"), cupy.ones((2, 2), "i4")):
+            axpy[1, 32](2, x, x)
+            assert set(x.flatten().tolist()) == {3}
+
+
 def test_a_parameter_and_a_host_tensor(torch):
     x, y = torch.nn.Parameter(torch.ones(3, device="cuda")), torch.ones(3)
     axpy[1, 32](2.0, x, y)

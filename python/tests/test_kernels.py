@@ -1,10 +1,13 @@
 """Decorated functions and loaded files."""
 
 import enum
+import gc
 import inspect
+import itertools
 import math
 import pickle
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -54,6 +57,29 @@ def test_one_instance_for_each_list_of_types():
         assert x.tolist() == [0, 2, 4, 6]
     assert [each.signature for each in double.instances] == [f"double(x: {ty}[:])" for ty in ("i32", "f64", "c64")]
     assert "double" in double.instances[0].assembly
+
+
+def test_a_launch_owes_nothing_to_the_one_before():
+    @kcc.kernel
+    def fill(x, value, times: const):
+        x.flat[kcc.grid(1)] = value * times + kcc.blockDim.x
+
+    arrays = [kcc.zeros_on_device(shape, dtype) for shape, dtype in [(8, "f4"), (9, "f4"), (8, "i8"), ((2, 4), "i8")]]
+    for x, value, times, block in itertools.product([*arrays, arrays[0][::-2]], (3, 2.0, True), (1, 2), (1, 4)):
+        with pytest.raises(kcc.LaunchError):
+            fill[1, block](x, object(), times)
+        fill[1, block](x, value, times)
+        assert x.copy_to_host().flat[block - 1] == value * times + block
+
+
+def test_a_launched_kernel_can_be_collected():
+    kernel = kcc.kernel(saxpy._definition.target)
+    x = kcc.zeros_on_device(1)
+    kernel[1, 1](1.0, x, x)
+    references = weakref.ref(kernel), weakref.ref(x)
+    del kernel, x
+    gc.collect()
+    assert [each() for each in references] == [None, None]
 
 
 def test_captures_values_functions_and_tables():

@@ -269,6 +269,15 @@ def test_gpus(device):
     assert kcc.get_device() == device
 
 
+def test_a_context_tells_of_its_memory(device):
+    context = cuda.current_context()
+    context.deallocations.clear()
+    free, total = context.get_memory_info()
+    assert 0 < free <= total
+    assert cuda.cudadrv.devices.gpus.current.name == context.device.name
+    assert isinstance(cuda.device_array(1), cuda.cudadrv.devicearray.DeviceNDArray)
+
+
 def test_roc():
     @roc.jit
     def swap(x):

@@ -1,4 +1,4 @@
-"""Times every launcher: `python -m peerbench.overhead.run LAUNCHER`, or `native` for C and Rust."""
+"""Times every launcher: `python -m peerbench.overhead.run LAUNCHER...`, or `native` for C and Rust."""
 
 import statistics
 import sys
@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import nvcc
 from ..model import Record
-from ..process import all_records, emit, one_record, python
+from ..process import all_records, emit, python
 from .launchers import LAUNCHERS, THREADS
 
 HERE = Path(__file__).parent
@@ -20,18 +20,23 @@ BATCH = 500
 BATCHES = 31
 
 
-def measure(name: str) -> Record:
+def measure(names: list[str]) -> list[Record]:
+    """The launchers take turns, so that a change in the host's speed touches them all alike."""
     x, y = np.random.default_rng(0).standard_normal((2, THREADS), np.float32)
-    launch, result = LAUNCHERS[name](x, y, np.full_like(x, np.nan))
-    times = []
+    launchers = {name: LAUNCHERS[name](x, y, np.full_like(x, np.nan)) for name in names}
+    times: dict[str, list[float]] = {name: [] for name in names}
     for _ in range(BATCHES):
-        began = time.perf_counter()
-        for _ in range(BATCH):
-            launch()
-        times.append(1e6 * (time.perf_counter() - began) / BATCH)
-        if not np.array_equal(result(), x + y):
-            raise RuntimeError(f"{name} computed a wrong sum")
-    return {"median_us": statistics.median(times), "min_us": min(times)}
+        for name, (launch, result) in launchers.items():
+            began = time.perf_counter()
+            for _ in range(BATCH):
+                launch()
+            times[name].append(1e6 * (time.perf_counter() - began) / BATCH)
+            if not np.array_equal(result(), x + y):
+                raise RuntimeError(f"{name} computed a wrong sum")
+    return [
+        {"launcher": name, "median_us": statistics.median(us), "min_us": min(us)}
+        for name, us in times.items()
+    ]
 
 
 def native() -> list[Record]:
@@ -49,11 +54,9 @@ def native() -> list[Record]:
 
 def run() -> list[Record]:
     env = {"NUMBA_CUDA_LOW_OCCUPANCY_WARNINGS": "0"}
-    commands = {name: python("overhead.run", name) for name in LAUNCHERS}
-    timed = [{"launcher": name} | one_record(command, env) for name, command in commands.items()]
-    return timed + native()
+    return all_records(python("overhead.run", *LAUNCHERS), env) + native()
 
 
 if __name__ == "__main__":
-    for record in native() if sys.argv[1] == "native" else [measure(sys.argv[1])]:
+    for record in native() if sys.argv[1] == "native" else measure(sys.argv[1:]):
         emit(record)

@@ -58,6 +58,7 @@ forwarders! {
     fn cuThreadExchangeStreamCaptureMode(mode: *mut c_uint);
     fn cuPointerGetAttribute(value: *mut c_void, attribute: c_uint, address: CUdeviceptr);
     fn cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
+    fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
     fn cuMemFree_v2(address: CUdeviceptr);
     fn cuMemHostAlloc(pointer: *mut *mut c_void, bytes: usize, flags: c_uint);
     fn cuMemHostGetDevicePointer_v2(address: *mut CUdeviceptr, pointer: *mut c_void, flags: c_uint);

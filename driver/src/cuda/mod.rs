@@ -191,6 +191,12 @@ impl Backend for Cuda {
         self.release(|| unsafe { sys::cuMemFree_v2(address) });
     }
 
+    fn free_bytes(&self) -> Result<Option<u64>> {
+        let (mut free, mut total) = (0, 0);
+        self.call("querying the GPU", || unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) })?;
+        Ok(Some(free as u64))
+    }
+
     fn write(&self, address: u64, data: &[u8]) -> Result<()> {
         self.transfer("copying to the device", |stream| unsafe {
             sys::cuMemcpyHtoDAsync_v2(address, data.as_ptr().cast(), data.len(), stream)

@@ -36,6 +36,20 @@ fn views_and_copies_stay_inside_their_memory() {
 }
 
 #[test]
+fn a_repointed_view_reads_other_elements_or_none() {
+    let matrix = matrix();
+    let mut view = Array::clone(&matrix);
+    // SAFETY: the first is the matrix's diagonal, and the others are refused.
+    unsafe {
+        view.repoint(matrix.address(), &[3], |_| 5).unwrap();
+        assert_eq!(Buffer::<i32>::try_from(view.clone()).unwrap().to_vec().unwrap(), [0, 5, 10]);
+        assert!(error(view.repoint(0, &[1; 9], |_| 1)).contains("up to 8 axes"));
+        assert!(error(view.repoint(0, &[1 << 40; 2], |_| 1)).contains("too large"));
+    }
+    assert_eq!(view.shape()[0], 0);
+}
+
+#[test]
 fn an_impossible_allocation_is_an_error() {
     let device = Device::open("cpu").unwrap();
     assert!(matches!(device.zeros::<u8>(&[1 << 50]), Err(Error::OutOfMemory(_))));

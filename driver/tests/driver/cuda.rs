@@ -63,6 +63,12 @@ fn open(name: &str) -> (Mock, Device, Program) {
 }
 
 #[test]
+fn free_memory_is_the_drivers_figure() {
+    let (_mock, device, _) = open("cuda:1");
+    assert_eq!(device.free_bytes(), Ok(Some(1 << 31)));
+}
+
+#[test]
 fn code_is_added_on_demand_and_arguments_follow_the_raw_abi() {
     let (mock, device, program) = open("cuda:1");
     let (store, x) = (program.kernel("store").unwrap(), device.zeros::<f32>(&[4]).unwrap());

@@ -116,6 +116,7 @@ CUresult cuCtxGetId(CUcontext context, unsigned long long *id) { IN_CONTEXT; DON
 CUresult cuCtxSynchronize(void) { IN_CONTEXT; REQUIRE(!captured, STREAM_CAPTURE_UNSUPPORTED); DONE(0); }
 
 CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) { NOT_FOR_CAPTURE; return make(address, bytes); }
+CUresult cuMemGetInfo(size_t *left, size_t *total) { IN_CONTEXT; DONE((*left = 1ull << 31, *total = 1ull << 32)); }
 CUresult cuMemFree(CUdeviceptr address) { NOT_FOR_CAPTURE; return drop((void *)address); }
 CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned flags) { NOT_FOR_CAPTURE; return make(pointer, bytes); }
 CUresult cuMemHostGetDevicePointer(CUdeviceptr *address, void *pointer, unsigned flags) { DONE(*address = (CUdeviceptr)pointer); }

@@ -2,9 +2,9 @@
 
 import contextlib
 import json
+import sys
 from collections.abc import Iterator
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -16,6 +16,7 @@ from ..._elements import dtype_of
 from ..._errors import DeviceError
 from ..._interchange import array_of, from_interface
 from ..._names import device_name
+from .. import types
 from .._numba import NumbaKernel, decorate
 from . import libdevice, random
 from ._gpus import current_context, get_current_device, list_devices, select_device
@@ -26,13 +27,20 @@ __all__ = ["Event", "Stream", "default_stream", "event", "event_elapsed_time", "
 __all__ += ["current_context", "get_current_device", "libdevice", "list_devices", "random", "select_device"]
 
 CudaSupportError = CudaAPIError = DeviceError
+DeviceNDArray = DeviceArray
 reduce = Reduce
-devicearray = SimpleNamespace(DeviceNDArray=DeviceArray)
-cudadrv = SimpleNamespace(devicearray=devicearray, driver=SimpleNamespace(CudaAPIError=CudaAPIError, Stream=Stream))
+legacy_default_stream = default_stream
+
+# What programs reach through the modules of Numba's driver is all in this one.
+cudadrv = devicearray = devices = driver = error = sys.modules[__name__]
+
+_F = TypeVar("_F")
 
 
 def __getattr__(name: str) -> Any:
-    return list_devices() if name == "gpus" else device_name("numba.cuda", name)
+    if name == "gpus":
+        return list_devices()
+    return getattr(types, name) if name in types.__all__ else device_name("numba.cuda", name)
 
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
@@ -105,6 +113,18 @@ def is_available() -> bool:
     return any(name.startswith("cuda") for name in _core.devices())
 
 
+def is_supported_version() -> bool:
+    return True
+
+
+is_float16_supported = is_supported_version
+
+
+def require_context(function: _F) -> _F:
+    """A device is opened when it is first used."""
+    return function
+
+
 def detect() -> bool:
     print(f"kcc's devices: {', '.join(_core.devices())}")
     return is_available()
@@ -116,8 +136,8 @@ def profile_start() -> None:
 
 
 profile_stop = profile_start
+profiling = defer_cleanup
 
 
 def close() -> None:
-    """Only waits: a device stays open for as long as the process."""
-    synchronize()
+    get_current_device().reset()

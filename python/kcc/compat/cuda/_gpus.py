@@ -1,8 +1,8 @@
 """Numba's devices and contexts."""
 
 import json
-from types import SimpleNamespace
-from typing import Self
+import os
+from typing import NamedTuple, Self
 
 from ... import _core
 from ..._devices import get_device, set_device
@@ -19,6 +19,7 @@ class Gpu:
     def __init__(self, device: _core.Device) -> None:
         info = json.loads(device._info)
         self._device = device
+        self._memory: int | None = info["memory_bytes"]
         self._outer: list[_core.Device] = []
         self.id = int(device.name.partition(":")[2] or 0)
         self.name: bytes = info["name"].encode()
@@ -36,11 +37,49 @@ class Gpu:
     def __exit__(self, *error: object) -> None:
         set_device(self._outer.pop())
 
+    def reset(self) -> None:
+        """Only waits: a device stays open for as long as the process."""
+        self._device.synchronize()
 
-def list_devices() -> list[Gpu]:
-    """The GPUs, or where there is none, `cpu`."""
+
+class Gpus(list[Gpu]):
+    @property
+    def current(self) -> Gpu:
+        return get_current_device()
+
+    @property
+    def lst(self) -> Self:
+        return self
+
+
+class MemoryInfo(NamedTuple):
+    free: int
+    total: int
+
+
+class Context:
+    def __init__(self, device: Gpu) -> None:
+        self.device = device
+        self.synchronize = self.reset = device.reset
+        self.memory_manager = self
+        self.deallocations: list[object] = []
+        """Always empty, since kcc frees memory at once."""
+
+    def get_memory_info(self) -> MemoryInfo:
+        """In bytes. A device that does not tell what is free is taken to be empty."""
+        total = self.device._memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        free = self.device._device._free_bytes()
+        return MemoryInfo(total if free is None else free, total)
+
+
+def _names() -> list[str]:
+    """Those of the GPUs, or where there is none, `cpu`."""
     *gpus, cpu = _core.devices()
-    return [Gpu(_core.Device(name)) for name in gpus or [cpu]]
+    return gpus or [cpu]
+
+
+def list_devices() -> Gpus:
+    return Gpus(Gpu(_core.Device(name)) for name in _names())
 
 
 def get_current_device() -> Gpu:
@@ -48,10 +87,9 @@ def get_current_device() -> Gpu:
 
 
 def select_device(device_id: int) -> Gpu:
-    *gpus, cpu = _core.devices()
-    set_device((gpus or [cpu])[device_id])
+    set_device(_names()[device_id])
     return get_current_device()
 
 
-def current_context() -> SimpleNamespace:
-    return SimpleNamespace(device=get_current_device(), synchronize=get_device().synchronize)
+def current_context(devnum: int | None = None) -> Context:
+    return Context(get_current_device() if devnum is None else select_device(devnum))
