@@ -133,6 +133,11 @@ impl Launcher for InterpretedFunction {
                 .locate(finding.labels.first().map_or(function.span, |label| label.span)))
             .unwrap_or_default(),
             message: finding.render(&module.sources),
+            values: if let Kind::Fault { values, .. } = finding.kind {
+                values.map(u64::cast_signed)
+            } else {
+                [0; 2]
+            },
             finding: Some(finding),
         };
         inbox.deliver_lines(&outcome.printed);

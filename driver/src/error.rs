@@ -52,6 +52,8 @@ pub struct Fault {
     pub location: Location,
     /// What happened, with the index and the bound if there are any. From `cpu`, further lines name threads.
     pub message: String,
+    /// The integers that the message holds, such as the index and then the bound.
+    pub values: [i64; 2],
     /// From `cpu` only: the same with spans and threads, and a race's other access.
     pub finding: Option<Finding>,
 }

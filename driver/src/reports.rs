@@ -154,7 +154,13 @@ impl Channel {
         let site = self.site(site.swap(0, Ordering::SeqCst) - 1);
         self.backend.write(self.header + offset_of!(Header, claimed) as u64, &[0; 4])?;
         let SiteInfo { kernel, location, message } = site?.clone();
-        inbox.post(Fault { kernel, location, message: message.render(&values), finding: None });
+        inbox.post(Fault {
+            kernel,
+            location,
+            message: message.render(&values),
+            values: values.map(u64::cast_signed),
+            finding: None,
+        });
         Ok(())
     }
 

@@ -23,6 +23,7 @@ mod prim;
 pub mod report;
 mod rewrite;
 mod source;
+mod style;
 pub mod text;
 mod types;
 mod verify;
@@ -43,6 +44,7 @@ pub use op::{
 pub use plan::{Expr, HostOp, Inputs, Launch, Plan, Step};
 pub use prim::{Class, Lowering, Operand, Prim, PrimInfo};
 pub use report::{Message, Piece};
+pub use style::Style;
 pub use rewrite::{Bindings, Rewrite, Rewriter};
 pub use source::{FileId, Location, SourceFile, Sources, Span};
 pub use types::{Const, Space, Type};

@@ -15,7 +15,7 @@ use std::fmt::Write;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Const, Type};
+use crate::{Const, Style, Type};
 
 /// The name of the global that points at the [`Header`].
 pub const SYMBOL: &str = "kcc_report";
@@ -51,6 +51,8 @@ pub enum Piece {
     Text(String),
     /// Takes one value.
     Value(Type),
+    /// Takes one number, and formats it.
+    Styled(Type, Style),
     /// Takes a real and an imaginary part, and prints as `(1+2j)`.
     Complex(Type),
 }
@@ -75,7 +77,7 @@ impl Message {
     pub fn arity(&self) -> usize {
         let taken = |piece: &Piece| match piece {
             Piece::Text(_) => 0,
-            Piece::Value(_) => 1,
+            Piece::Value(_) | Piece::Styled(..) => 1,
             Piece::Complex(_) => 2,
         };
         self.0.iter().map(taken).sum()
@@ -84,16 +86,16 @@ impl Message {
     /// The text with the values, given as bits, filled in.
     pub fn render(&self, values: &[u64]) -> String {
         let mut values = values.iter();
-        let mut next =
-            |ty: Type| Const { ty, bits: ty.wrap(values.next().copied().unwrap_or(0)) }.to_string();
+        let mut next = |ty: Type| Const { ty, bits: ty.wrap(values.next().copied().unwrap_or(0)) };
         let mut out = String::new();
         for piece in &self.0 {
             match piece {
                 Piece::Text(text) => out += text,
-                Piece::Value(ty) => out += &next(*ty),
+                Piece::Value(ty) => out += &next(*ty).to_string(),
+                Piece::Styled(ty, style) => out += &style.number(next(*ty)),
                 Piece::Complex(part) => {
-                    let [real, imaginary] =
-                        [next(*part), next(*part)].map(|text| text.trim_end_matches(".0").to_owned());
+                    let [real, imaginary] = [next(*part), next(*part)]
+                        .map(|part| part.to_string().trim_end_matches(".0").to_owned());
                     let sign = if imaginary.starts_with('-') { "" } else { "+" };
                     let _ = write!(out, "({real}{sign}{imaginary}j)");
                 }

@@ -208,7 +208,7 @@ impl Checker<'_> {
         let data = self.module.sites.get(site).ok_or_else(|| format!("{site} does not exist"))?;
         let taken = data.message.0.iter().flat_map(|piece| match *piece {
             Piece::Text(_) => [None, None],
-            Piece::Value(ty) => [Some(ty), None],
+            Piece::Value(ty) | Piece::Styled(ty, _) => [Some(ty), None],
             Piece::Complex(part) => [Some(part); 2],
         });
         let taken: Types = taken.flatten().collect();

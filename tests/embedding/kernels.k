@@ -24,4 +24,4 @@ def scale(x: f32[n], out: f32[n]):
 
 @kernel
 def say(count: i32, ratio: f32, tiny: f64, z: c64):
-    print("100% of", count, ratio, tiny, z, count > 0)
+    print("100% of", count, ratio, tiny, z, count > 0, f"{count:06b}|{ratio:<+7.2f}|{tiny:9.1e}|{count:4}")

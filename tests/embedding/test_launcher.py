@@ -90,8 +90,9 @@ def test_faults_and_lines_are_reported_once(client, folder):
         for name in ("mixed", "say")
     }
     words = struct.unpack("5Q", struct.pack("i4xf4xdf4xf4x", -5, 0.1, 1e-7, 1.5, -2))
-    lines = client("reports", first["mixed"], first["say"], *words, 0)
-    printed = "100% of -5 0.1 1e-07 (1.5-2j) False"
+    styled = struct.unpack("4Q", struct.pack("qddq", -5, 0.1, 1e-7, -5))
+    lines = client("reports", first["mixed"], first["say"], *words, 0, *styled)
+    printed = "100% of -5 0.1 1e-07 (1.5-2j) False -00101|+0.10  |  1.0e-07|  -5"
     assert lines == [
         printed,
         "2 kernels.k 15 7 3",

@@ -121,3 +121,25 @@ def narrow_types_compute_wide_and_comparisons_are_exact(a: u8, b: i32, c: u64, o
 def maths_functions(x, out):
     out[0], out[1], out[2] = sin(x), exp(x), log(x)
     out[3], out[4], out[5] = erf(x), pow(x, 2.5), sinpi(x)
+
+
+#> run: n=3 big=0xffffffffffffffff x=arange:i32[4] out=zeros:f32[3]
+#> out: 3 1 inf
+#> run: n=0x8000000000000000 big=1 x=arange:i32[4] out=zeros:f32[3]
+#> fails: a range's stop is 2**63 or more
+@kernel
+def a_large_u64_is_never_taken_for_a_negative_int(n: u64, big: u64, x: i32[:], out: f32[3]):
+    for _ in range(n):  # blamed
+        out[0] += 1
+    out[1] = len(x[::big])
+    out[2] = ldexp(f32(1), big)
+
+
+#> run: n=2 out=zeros:i32[3]
+#> out: 1 1 0
+#> run: n=0xffffffffffffffff out=zeros:i32[3]
+#> fails: a range's stop is 2**63 or more
+@loops
+def nor_by_a_loop_kernel(n: u64, out: i32[:]):
+    for i in range(n):
+        out[i] = 1

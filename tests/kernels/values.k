@@ -137,3 +137,12 @@ def formatted_strings_and_whole_values_print(n: i32, x: f32, z: c64):
 @kernel
 def an_assert_shows_its_integers(n: i32):
     assert n % 2 == 0, f"{n} is not {n + 1}"  # blamed
+
+
+#> run: n=-255 x=0.1 big=0xffffffffffffffff
+#> prints: n=-255 n + 1 = -254 |  -255|-255  |-000ff|-377|FFFFFFFFFFFFFFFF|01|
+#> prints: |0.100|+1.00e-01|0.1|1e+07|  0.1|-255.0|  inf|ab  |  ab|0.1|
+@kernel
+def fields_take_formats(n: i32, x: f32, big: u64):
+    print(f"{n=} {n + 1 = } |{n:6}|{n:<6d}|{n:06x}|{n:o}|{big:X}|{n < 0:02}|")
+    print(f"|{x:.3f}|{x:+.2e}|{x:g}|{x * 1e8:g}|{x:5}|{n:.1f}|{x / 0:5.1f}|{'ab':4}|{'ab':>4}|{x!r}|")

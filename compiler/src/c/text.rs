@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use itertools::Itertools;
-use kcc_ir::{Message, Piece, Type};
+use kcc_ir::{Message, Piece, Style, Type};
 
 /// Replaces each `@name@` in a template. What is put in is not searched again.
 pub fn fill(template: &str, parts: &[(&str, &str)]) -> String {
@@ -58,6 +58,7 @@ pub fn comment(text: &str) -> String {
 }
 
 /// A literal for `kcc_render`, in which `%` and two characters stand for a value: its class and its size.
+/// A colon and a `kcc_style` may come before those two.
 pub fn message(message: &Message) -> String {
     let class = |ty: Type| match ty {
         Type::Bool => 't',
@@ -70,6 +71,15 @@ pub fn message(message: &Message) -> String {
     let pieces = message.0.iter().map(|piece| match piece {
         Piece::Text(text) => text.replace('%', "%%").replace('\0', "\\0"),
         Piece::Value(ty) => format!("%{}{}", class(*ty), ty.size()),
+        Piece::Styled(ty, Style { padding, plus, width, precision, kind }) => format!(
+            "%:{}{}{width:02}{:02}{}{}{}",
+            padding.unwrap_or('>'),
+            if *plus { '+' } else { '-' },
+            precision.unwrap_or(6),
+            kind.unwrap_or('s'),
+            class(*ty),
+            ty.size()
+        ),
         Piece::Complex(part) => format!("%c{}", part.size()),
     });
     literal(&pieces.collect::<String>())

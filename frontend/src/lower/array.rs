@@ -239,7 +239,7 @@ impl Lower {
         let mut view = array.clone();
         let (size, zero) = (self.size(array), self.b.i64(0));
         let open = shape.iter().position(|extent| self.known_int(extent) == Some(-1));
-        view.extents = shape.iter().map(|extent| self.integer(extent, "an extent")).try_collect()?;
+        view.extents = shape.iter().map(|extent| self.exact(extent, "an extent")).try_collect()?;
         if let Some(axis) = open {
             view.extents[axis] = self.b.i64(1);
             let others = self.size(&view);

@@ -40,6 +40,7 @@ impl Lower {
             ExprKind::Imaginary(value) => Ok(Val::complex(Val::Float(0.0), Val::Float(*value))),
             ExprKind::Str(text) => Ok(Val::Str(text.clone())),
             ExprKind::Format(parts) => self.eval_all(parts).and_then(|parts| self.format(parts)),
+            ExprKind::Styled(inner, style) => self.eval(inner).and_then(|val| self.styled(&val, *style)),
             ExprKind::Tuple(items) => self.eval_all(items).and_then(|items| self.tuple(items)),
             ExprKind::Starred(_) => self.refuse(Code::Syntax, "`*` unpacks only inside a tuple or a call"),
             ExprKind::Unary(op, operand) => {

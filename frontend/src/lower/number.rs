@@ -177,7 +177,36 @@ impl Lower {
         self.scalar(val, to.ty())
     }
 
-    /// An integer, as an `I64`.
+    /// An integer, as the nearest `I64`.
+    pub fn saturated(&mut self, val: &Val, what: &str) -> Res<Value> {
+        match val {
+            Val::Int(value) => {
+                self.integer(&Val::Int(value.clone().clamp(i64::MIN.into(), i64::MAX.into())), what)
+            }
+            &Val::Scalar(value) if self.b.ty(value) == Type::U64 => {
+                let most = self.b.int(Type::U64, i64::MAX);
+                let value = self.b.binary(Prim::Min, value, most);
+                Ok(self.b.cast(value, Type::I64))
+            }
+            _ => self.integer(val, what),
+        }
+    }
+
+    /// An integer that must fit in an `I64`.
+    pub fn exact(&mut self, val: &Val, what: &str) -> Res<Value> {
+        let (value, message) =
+            (self.integer(val, what)?, format!("{what} is 2**63 or more, which no `int` holds"));
+        if self.known_int(val).is_some_and(|known| known > i64::MAX.into()) && matches!(val, Val::Int(_)) {
+            return self.refuse(Code::Overflow, message);
+        } else if self.real_type(val) == Some(Type::U64) && !self.leave_to_launch(val, &message) {
+            let zero = self.b.i64(0);
+            let fits = self.b.binary(Prim::Le, zero, value);
+            self.check(fits, &message, &[]);
+        }
+        Ok(value)
+    }
+
+    /// An integer, as an `I64`. A `u64` wraps.
     pub fn integer(&mut self, val: &Val, what: &str) -> Res<Value> {
         if self.is_integer(val) {
             return self.scalar(val, Type::I64);

@@ -3,7 +3,7 @@
 use super::value::Val;
 use super::{Lower, Res};
 use crate::{Code, limits};
-use kcc_ir::{Message, Op, Piece, Type, Value};
+use kcc_ir::{Message, Op, Piece, Style, Type, Value};
 
 /// A message, and the run-time values that it takes.
 #[derive(Default)]
@@ -48,11 +48,39 @@ impl Lower {
         }
     }
 
+    /// The part of an f-string for a field that has a format.
+    pub fn styled(&mut self, val: &Val, style: Style) -> Res<Val> {
+        if let Val::Str(text) = val
+            && let Some(padded) = style.text(text)
+        {
+            return Ok(Val::Str(padded.into()));
+        }
+        let ty = match (self.real_type(val), val) {
+            _ if !val.is_real() => {
+                return self.expected(&format!("a real number for the format `{style}`"), val);
+            }
+            _ if style.is_for_floats() => Type::F64,
+            (Some(Type::U64), _) => Type::U64,
+            (_, Val::Int(value)) if *value > i64::MAX.into() => Type::U64,
+            _ if self.is_integer(val) => Type::I64,
+            _ if style.kind.is_some() => {
+                return self.expected(&format!("an integer for the format `{style}`"), val);
+            }
+            (own, _) => own.unwrap_or(Type::F64),
+        };
+        Ok(Val::Styled(self.scalar(val, ty)?, style))
+    }
+
     fn write_value(&mut self, line: &mut Line, val: &Val) -> Res {
         let (open, items) = match val {
             Val::Scalar(value) | Val::Weak(value) if !self.is_constant(val) => {
                 line.pieces.push(Piece::Value(self.b.ty(*value)));
                 line.values.push(*value);
+                return Ok(());
+            }
+            &Val::Styled(value, style) => {
+                line.pieces.push(Piece::Styled(self.b.ty(value), style));
+                line.values.push(value);
                 return Ok(());
             }
             Val::Complex(_) => {
@@ -107,7 +135,7 @@ impl Lower {
             let taken: Vec<Value> = values.by_ref().take(Message(vec![piece.clone()]).arity()).collect();
             match piece {
                 Piece::Text(text) => line.text(&text),
-                Piece::Value(ty) if ty.is_int() && line.values.len() < 2 => {
+                Piece::Value(ty) | Piece::Styled(ty, _) if ty.is_int() && line.values.len() < 2 => {
                     line.pieces.push(piece);
                     line.values.push(self.b.cast(taken[0], Type::I64));
                 }

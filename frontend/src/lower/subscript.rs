@@ -178,7 +178,7 @@ impl Lower {
             if let Val::None = val {
                 return Ok(self.b.select(backwards, otherwise, forwards));
             }
-            let given = self.saturated(val)?;
+            let given = self.saturated(val, "a slice's bound")?;
             let (negative, from_end) =
                 (self.b.binary(Prim::Lt, given, zero), self.b.binary(Prim::Add, given, extent));
             let (raised, lowered) =
@@ -189,27 +189,12 @@ impl Lower {
         Ok([start, self.trips(start, stop, step), step])
     }
 
-    /// A slice's bound, as the nearest `I64`.
-    fn saturated(&mut self, val: &Val) -> Res<Value> {
-        match val {
-            Val::Int(value) => {
-                self.integer(&Val::Int(value.clone().clamp(i64::MIN.into(), i64::MAX.into())), "a bound")
-            }
-            &Val::Scalar(value) if self.b.ty(value) == Type::U64 => {
-                let most = self.b.int(Type::U64, i64::MAX);
-                let value = self.b.binary(Prim::Min, value, most);
-                Ok(self.b.cast(value, Type::I64))
-            }
-            _ => self.integer(val, "a slice's bound"),
-        }
-    }
-
     /// The step of a range or a slice, which must not be zero.
     pub fn step(&mut self, val: &Val) -> Res<Value> {
         if matches!(val, Val::Int(_)) && self.known_int(val) == Some(0) {
             return self.refuse(Code::Arguments, "a step cannot be zero");
         }
-        let (step, zero) = (self.integer(val, "a step")?, self.b.i64(0));
+        let (step, zero) = (self.saturated(val, "a step")?, self.b.i64(0));
         let moves = self.b.binary(Prim::Ne, step, zero);
         self.check(moves, "the step is zero", &[]);
         Ok(step)

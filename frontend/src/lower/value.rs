@@ -11,7 +11,7 @@ use crate::modules::ScopeId;
 use crate::syntax::ast::{self, Name};
 use crate::{Code, Diagnostic, limits};
 use itertools::Itertools;
-use kcc_ir::{Const, ForInfo, Position, Type, Value};
+use kcc_ir::{Const, ForInfo, Position, Style, Type, Value};
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 use std::rc::Rc;
@@ -53,6 +53,8 @@ pub(crate) enum Val {
     Iterator(Rc<Iterator>),
     /// An f-string's parts.
     Format(Rc<[Val]>),
+    /// Such a part that is a number with a format.
+    Styled(Value, Style),
     /// Numba's number that may be `None`: whether it is there, and the number.
     Optional(Value, Rc<Val>),
     /// What paths with no common type leave in a variable. It is an error only if it is used.
@@ -166,7 +168,7 @@ impl Val {
     pub fn all_values(&self, test: &impl Fn(Value) -> bool) -> bool {
         let all = |items: &[Val]| items.iter().all(|item| item.all_values(test));
         match self {
-            Val::Scalar(value) | Val::Weak(value) => test(*value),
+            Val::Scalar(value) | Val::Weak(value) | Val::Styled(value, _) => test(*value),
             Val::Complex(parts) | Val::Method(parts) => all(&parts[..]),
             Val::Vec(lanes) => lanes.iter().copied().all(test),
             Val::Struct(_, items) | Val::Format(items) => all(items),
@@ -252,7 +254,7 @@ impl Lower {
         match val {
             Val::None => "None".into(),
             Val::Ellipsis => "...".into(),
-            Val::Str(_) | Val::Format(_) => "str".into(),
+            Val::Str(_) | Val::Format(_) | Val::Styled(..) => "str".into(),
             Val::Int(_) | Val::FromEnd(_) => "int".into(),
             Val::Float(_) | Val::Weak(_) => "float".into(),
             Val::Complex(parts) if !matches!(parts[0], Val::Scalar(_)) => "complex".into(),

@@ -83,6 +83,8 @@ pub(crate) enum ExprKind {
     Str(Name),
     /// An f-string: text and fields, in order.
     Format(Vec<Expr>),
+    /// A field of an f-string that has a format.
+    Styled(Box<Expr>, kcc_ir::Style),
     /// A tuple or a list.
     Tuple(Vec<Expr>),
     Starred(Box<Expr>),
@@ -233,7 +235,7 @@ impl Expr {
         match &self.kind {
             Name(_) | None | Ellipsis | Bool(_) | Int(_) | Float(_) | Imaginary(_) | Str(_) => {}
             Format(items) | Tuple(items) | And(items) | Or(items) => items.iter().for_each(visit),
-            Starred(inner) | Unary(_, inner) | Attribute(inner, _) => visit(inner),
+            Starred(inner) | Styled(inner, _) | Unary(_, inner) | Attribute(inner, _) => visit(inner),
             Binary(first, links) => {
                 [&**first].into_iter().chain(links.iter().map(|l| &l.right)).for_each(visit)
             }

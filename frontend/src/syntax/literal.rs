@@ -1,8 +1,8 @@
 //! The values of number and string literals.
 
-use super::ast::{Expr, ExprKind, StmtKind};
+use super::ast::{Expr, ExprKind, Stmt, StmtKind};
 use super::build::Build;
-use super::token::field_length;
+use super::token::field_extent;
 use crate::diagnostic::Code;
 use crate::limits;
 use num_bigint::BigInt;
@@ -90,9 +90,12 @@ impl Build<'_> {
                 '\\' if !raw => escape(&rest[1..]).map_or((Some(c), 1), |(c, length)| (c, length + 1)),
                 '{' | '}' if formatted && rest[1..].starts_with(c) => (Some(c), 2),
                 '{' if formatted => {
-                    let length = field_length(rest.as_bytes(), 0).unwrap_or(rest.len());
+                    let (length, format_at) = field_extent(rest.as_bytes(), 0).unwrap_or((rest.len(), None));
                     parts.push(self.expr(start, ExprKind::Str(std::mem::take(text).into()), end));
-                    parts.extend(self.field(at, at + length as u32));
+                    match self.field(at, at + length as u32, format_at) {
+                        Ok(field) => parts.extend(field),
+                        Err((code, message)) => self.fail(code, message, self.span(at, at + length as u32)),
+                    }
                     (None, length)
                 }
                 _ => (Some(c), c.len_utf8()),
@@ -102,19 +105,30 @@ impl Build<'_> {
         }
     }
 
-    /// The expression of the f-string field `{...}` at `start..end`.
-    fn field(&self, start: u32, end: u32) -> Option<Expr> {
+    /// The parts that the f-string field `{expression=!conversion:format}` at `start..end` stands for.
+    fn field(&self, start: u32, end: u32, format_at: Option<usize>) -> Result<Vec<Expr>, (Code, String)> {
         let inner = self.slice_of(start + 1, end).strip_suffix('}').unwrap_or_default();
-        let range =
-            start as usize + 1 + (inner.len() - inner.trim_start().len())..start as usize + 1 + inner.len();
+        let (head, format) = inner.split_at(format_at.map_or(inner.len(), |at| at - 1));
+        let (head, is_converted) = match head.strip_suffix("!s").or(head.strip_suffix("!r")) {
+            Some(head) => (head, true),
+            None => (head, false),
+        };
+        let named = head.trim_end().strip_suffix('=');
+        let source = named.unwrap_or(head);
+        let range = start as usize + 1 + (source.len() - source.trim_start().len())
+            ..start as usize + 1 + source.len();
         let statements = super::parse_range(self.file, self.text, range).unwrap_or_default();
-        if let Ok([statement]) = <[_; 1]>::try_from(statements)
-            && let StmtKind::Expr(value) = statement.kind
-        {
-            return Some(value);
+        let Ok([Stmt { kind: StmtKind::Expr(mut value), .. }]) = <[_; 1]>::try_from(statements) else {
+            return Err((Code::Syntax, "a field of an f-string must hold an expression".into()));
+        };
+        if is_converted {
+            value = self.expr(start, ExprKind::Format(vec![value]), end);
         }
-        let message = "a field of an f-string must be a plain expression, with no format or conversion";
-        self.fail(Code::Unsupported, message, self.span(start, end));
-        None
+        if format.len() > 1 {
+            let style = format[1..].parse().map_err(|why: &str| (Code::Unsupported, why.into()))?;
+            value = self.expr(start, ExprKind::Styled(value.into(), style), end);
+        }
+        let name = named.map(|_| self.expr(start, ExprKind::Str(head.into()), end));
+        Ok(name.into_iter().chain([value]).collect())
     }
 }

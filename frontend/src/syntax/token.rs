@@ -201,7 +201,7 @@ fn string_length(text: &[u8], depth: usize) -> Option<usize> {
         at += match text[at..] {
             [b'\\', b'{' | b'}', ..] => 1,
             [b'\\', ..] | [b'{', b'{', ..] => 2,
-            [b'{', ..] if formatted => field_length(&text[at..], depth + 1)?,
+            [b'{', ..] if formatted => field_extent(&text[at..], depth + 1)?.0,
             [b'\n', ..] if !triple => return None,
             _ => 1,
         };
@@ -209,20 +209,22 @@ fn string_length(text: &[u8], depth: usize) -> Option<usize> {
     Some(at + quote.len())
 }
 
-/// The length of the `{...}` field of an f-string, which may itself hold strings with any quotes.
-pub(super) fn field_length(text: &[u8], depth: usize) -> Option<usize> {
+/// The length of the `{...}` field of an f-string, which may itself hold strings with any quotes, and where the
+/// colon of its format is.
+pub(super) fn field_extent(text: &[u8], depth: usize) -> Option<(usize, Option<usize>)> {
     if depth > crate::limits::NESTING {
         return None;
     }
-    let (mut open, mut at, mut in_format) = (0usize, 0, false);
+    let (mut open, mut at, mut format_at) = (0usize, 0, None);
     loop {
+        let in_format = format_at.is_some();
         match *text.get(at)? {
             b'{' => open += 1,
             b'(' | b'[' if !in_format => open += 1,
-            b'}' if open == 1 => return Some(at + 1),
+            b'}' if open == 1 => return Some((at + 1, format_at)),
             b'}' => open -= 1,
             b')' | b']' if !in_format && open > 1 => open -= 1,
-            b':' if open == 1 => in_format = true,
+            b':' if open == 1 && !in_format => format_at = Some(at),
             b'"' | b'\'' if !in_format || open > 1 => {
                 at -= usize::from(matches!(text[at - 1], b'f' | b'F'));
                 at += string_length(&text[at..], depth)? - 1;

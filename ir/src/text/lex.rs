@@ -178,10 +178,22 @@ impl<'a> Cursor<'a> {
             pieces.push(match self.accept(complex_part) {
                 Some(part) => Piece::Complex(part),
                 None if self.peek() == "\"" => Piece::Text(self.string()?),
-                None => Piece::Value(self.token("a string or a type", Type::from_name)?),
+                None => self.value_piece()?,
             });
         }
         Ok(Message(pieces))
+    }
+
+    fn value_piece(&mut self) -> Parsed<Piece> {
+        let ty = self.token("a string or a type", Type::from_name)?;
+        if !self.eat(":") {
+            return Ok(Piece::Value(ty));
+        }
+        let start = self.at;
+        self.string()?
+            .parse()
+            .map(|style| Piece::Styled(ty, style))
+            .or_else(|why: &str| self.error_at(start, why.into()))
     }
 
     pub fn signature(&mut self) -> Parsed<Signature> {

@@ -271,6 +271,7 @@ pub(super) fn message(message: &Message) -> String {
     let pieces = message.0.iter().map(|piece| match piece {
         Piece::Text(text) => quoted(text),
         Piece::Value(ty) => ty.to_string(),
+        Piece::Styled(ty, style) => format!("{ty}:{}", quoted(&style.to_string())),
         Piece::Complex(part) => ValueType::Complex(*part).to_string(),
     });
     format!("[{}]", pieces.format(" "))

@@ -100,26 +100,75 @@ static void kcc_append_float(kcc_text *text, uint64_t bits, char kind, int size,
         kcc_append(text, "%.*s.%s", power + 1, digits, digits + power + 1);
 }
 
-/* In a message, % and two characters stand for a value: its kind and its size in bytes. */
+static void kcc_append_value(kcc_text *text, int64_t value, char kind, int size) {
+    if (kind == 't') kcc_append(text, "%s", value & 1 ? "True" : "False");
+    if (kind == 'i') kcc_append(text, "%lld", (long long)value);
+    if (kind == 'u') kcc_append(text, "%llu", (unsigned long long)value);
+    if (kind == 'p') kcc_append(text, "0x%llx", (unsigned long long)value);
+    if (kind == 'f' || kind == 'b') kcc_append_float(text, (uint64_t)value, kind, size, "", ".0");
+}
+
+/* An f-string's format, as a message spells it. A type of 's' means none. */
+typedef struct {
+    char padding, sign, width[2], precision[2], type;
+} kcc_style;
+
+/* The most characters that one value takes: 1e308 with 99 places. */
+enum { KCC_VALUE_ROOM = 416 };
+
+static void kcc_append_digits(kcc_text *text, uint64_t value, char type) {
+    const unsigned base = type == 'b' ? 2 : type == 'o' ? 8 : 16;
+    if (value >= base) kcc_append_digits(text, value / base, type);
+    kcc_append(text, type == 'X' ? "%X" : "%x", (unsigned)(value % base));
+}
+
+static void kcc_append_styled(kcc_text *text, int64_t value, char kind, int size, kcc_style style) {
+    int width = 10 * (style.width[0] - '0') + style.width[1] - '0';
+    int places = 10 * (style.precision[0] - '0') + style.precision[1] - '0';
+    char bare[KCC_VALUE_ROOM] = "";
+    kcc_text number = {bare, sizeof bare};
+    double real;
+    memcpy(&real, &value, sizeof real);
+    if (strchr("feg", style.type) && real - real == 0) {
+        kcc_append(&number, style.type == 'f' ? "%.*f" : style.type == 'e' ? "%.*e" : "%.*g", places, real);
+    } else if (strchr("xXob", style.type)) {
+        bool is_negative = kind == 'i' && value < 0;
+        kcc_append(&number, "%s", is_negative ? "-" : "");
+        kcc_append_digits(&number, is_negative ? 0 - (uint64_t)value : (uint64_t)value, style.type);
+    } else {
+        kcc_append_value(&number, value, kind, size);
+    }
+    const char *sign = *bare == '-' ? "-" : style.sign == '+' ? "+" : "", *digits = bare + (*bare == '-');
+    int spare = width - (int)(strlen(sign) + strlen(digits));
+    if (spare < 0) spare = 0;
+    kcc_append(text, "%*s%s", style.padding == '>' ? spare : 0, "", sign);
+    for (int zeros = style.padding == '0' ? spare : 0; zeros > 0; zeros--) kcc_append(text, "0");
+    kcc_append(text, "%s%*s", digits, style.padding == '<' ? spare : 0, "");
+}
+
+/* In a message, % and two characters stand for a value: its kind and its size in bytes. A colon and a style may come
+   before those two. */
 static void kcc_render(kcc_text *text, const char *message, const int64_t *values) {
     for (; *message; message++) {
         if (*message != '%' || *++message == '%') {
             kcc_append(text, "%c", *message);
             continue;
         }
+        kcc_style style = {'>', '-', {'0', '0'}, {'0', '0'}, 's'};
+        if (*message == ':') {
+            memcpy(&style, message + 1, sizeof style);
+            message += 1 + sizeof style;
+        }
         char kind = *message++;
         int size = *message - '0';
         int64_t value = kcc_wrap(*values++, 8 * size, kind == 'i');
-        if (kind == 't') kcc_append(text, "%s", value & 1 ? "True" : "False");
-        if (kind == 'i') kcc_append(text, "%lld", (long long)value);
-        if (kind == 'u') kcc_append(text, "%llu", (unsigned long long)value);
-        if (kind == 'p') kcc_append(text, "0x%llx", (unsigned long long)value);
-        if (kind == 'f' || kind == 'b') kcc_append_float(text, (uint64_t)value, kind, size, "", ".0");
-        if (kind == 'c') {
-            kcc_append(text, "(");
-            kcc_append_float(text, (uint64_t)value, 'f', size, "", "");
-            kcc_append_float(text, (uint64_t)*values++, 'f', size, "+", "");
-            kcc_append(text, "j)");
+        if (kind != 'c') {
+            kcc_append_styled(text, value, kind, size, style);
+            continue;
         }
+        kcc_append(text, "(");
+        kcc_append_float(text, (uint64_t)value, 'f', size, "", "");
+        kcc_append_float(text, (uint64_t)*values++, 'f', size, "+", "");
+        kcc_append(text, "j)");
     }
 }

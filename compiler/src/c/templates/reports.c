@@ -4,8 +4,7 @@ static kcc_printer *kcc_print;
 static void *kcc_print_data;
 
 static int kcc_print_record(const kcc_site *site, const int64_t *values) {
-    /* No value takes more than 32 characters. */
-    size_t room = strlen(site->message) + 32 * (size_t)site->arity + 1;
+    size_t room = strlen(site->message) + KCC_VALUE_ROOM * (size_t)site->arity + 1;
     char *line = (char *)calloc(room, 1);
     if (!line) return kcc_fail(KCC_OUT_OF_MEMORY, "out of host memory");
     kcc_text text = {line, room};

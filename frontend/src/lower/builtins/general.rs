@@ -69,7 +69,7 @@ impl Lower {
             .real_type(stop)
             .filter(|ty| ty.is_int() && self.env.dialect == Dialect::Cupy)
             .unwrap_or(Type::I64);
-        let (start, stop) = (self.integer(start, "a range's start")?, self.integer(stop, "a range's stop")?);
+        let (start, stop) = (self.exact(start, "a range's start")?, self.exact(stop, "a range's stop")?);
         Ok(Range {
             start,
             stop,

@@ -73,7 +73,7 @@ fn to_integer(lower: &mut Lower, call: &Call) -> Res<Val> {
 }
 
 fn ldexp(lower: &mut Lower, call: &Call) -> Res<Val> {
-    let (common, mut power) = (lower.common_float(&[&call[0]])?, lower.integer(&call[1], "the exponent")?);
+    let (common, mut power) = (lower.common_float(&[&call[0]])?, lower.saturated(&call[1], "the exponent")?);
     if lower.real_type(&call[1]).is_some_and(|ty| ty != Type::I32 && ty.size() >= 4) {
         let (least, most) = (lower.b.i64(i32::MIN.into()), lower.b.i64(i32::MAX.into()));
         power = lower.b.binary(Prim::Max, power, least);

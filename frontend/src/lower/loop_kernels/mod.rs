@@ -18,7 +18,7 @@ use super::{Lower, Res, Stop};
 use crate::syntax::ast::Name;
 use crate::{Code, Diagnostic, Instance, limits};
 use itertools::Itertools;
-use kcc_ir::{Host, Launch, Layout, Prim, Terminator, Value};
+use kcc_ir::{Expr, Host, HostOp, Launch, Layout, Message, Prim, Terminator, Value, ValueDef};
 use kcc_loops::{Problem, Schedule, Source, SourceArray, Step};
 use std::rc::Rc;
 
@@ -42,6 +42,8 @@ pub(crate) struct LoopKernel {
     steps: Option<Vec<Step>>,
     /// The functions whose calls the schedule tabulates.
     tabulated: Vec<Name>,
+    /// The slots of `u64` parameters that must fit in an `int`, and what to say if they do not.
+    narrowed: Vec<(u32, Message)>,
 }
 
 /// A kernel's body has been lowered.
@@ -54,7 +56,8 @@ struct Lowered {
 impl Lower {
     pub fn loop_kernel(&mut self, entry: &Entry, instance: &Instance, is_one_of_several: bool) -> Res {
         let Lowered { mut equalities, names, schedule } = self.with_outputs(entry, instance)?;
-        let LoopKernel { arrays, outputs, choices, .. } = self.loop_kernel.take().unwrap_or_default();
+        let LoopKernel { arrays, outputs, choices, narrowed, .. } =
+            self.loop_kernel.take().unwrap_or_default();
         self.world.choices = choices;
         let mut function = self.take_function(&entry.name)?;
         function.symbol = self.symbol(instance, is_one_of_several);
@@ -62,7 +65,12 @@ impl Lower {
         let host = Host::new(&function, &Launch::direct(String::new(), &function.signature));
         equalities.retain(|each| host.knows(each.actual) && host.knows(each.wanted));
         let equal = equalities.iter().map(|each| (each.actual, each.wanted)).collect();
-        let (checks, extents) = launch_checks(&function, equalities);
+        let (mut checks, extents) = launch_checks(&function, equalities);
+        checks.extend(narrowed.into_iter().unique().map(|(slot, message)| kcc_ir::Step::Require {
+            condition: Expr::Const(0).op(HostOp::Le, Expr::Slot(slot)),
+            message,
+            values: Vec::new(),
+        }));
         let unshaped = outputs.iter().filter_map(|output| output.position(&arrays)).collect();
         let (name, doc, warp_size) =
             (entry.name.clone(), docstring(&entry.closure.function), self.world.options.warp_size);
@@ -81,6 +89,19 @@ impl Lower {
         self.world.module.kernels.push(compiled.kernel);
         self.world.module.functions.extend(compiled.functions);
         Ok(())
+    }
+
+    /// Has the launch check that a `u64` fits in an `int`, if it is a loop kernel's parameter. A check between two
+    /// loops would keep a schedule from nesting them.
+    pub fn leave_to_launch(&mut self, val: &Val, message: &str) -> bool {
+        if let (Some(kernel), Val::Scalar(value)) = (&mut self.loop_kernel, val)
+            && let ValueDef::Param(region, slot) = self.b.func.def(*value)
+            && region == self.b.func.body
+        {
+            kernel.narrowed.push((slot, Message::text(message)));
+            return true;
+        }
+        false
     }
 
     /// Lowers the schedule and the body, for an instance that has an argument for every parameter.
