@@ -1,11 +1,15 @@
 //! Rewrites of one pure instruction that look at the instructions behind its operands. None changes a result.
 
+use itertools::Either;
 use kcc_ir::{Axis, Builder, Const, Function, Op, Position, Prim, Space, Type, Value, Values};
 
 use crate::flow::operands;
 use crate::simplify::Simplify;
 
 pub fn rewrite(pass: &mut Simplify, op: &Op, args: &[Value], ty: Type) -> Option<Value> {
+    if let Some(narrow) = in_single_precision(pass, op, args, ty) {
+        return Some(narrow);
+    }
     let Op::Prim(prim) = *op else { return None };
     let func = &pass.r.b.func;
     if let Some((position, axis)) = whole_grid_position(func, prim, args) {
@@ -41,6 +45,32 @@ pub fn rewrite(pass: &mut Simplify, op: &Op, args: &[Value], ty: Type) -> Option
         }
         _ => None,
     }
+}
+
+/// A comparison, or one operation that is then rounded to `f32`, of `f64`s that are `f32`s. Under Numba's rules any
+/// literal makes these. Rounding twice is harmless, as an `f64` has over twice the digits.
+fn in_single_precision(pass: &mut Simplify, op: &Op, args: &[Value], ty: Type) -> Option<Value> {
+    let func = &pass.r.b.func;
+    let (op, args) = match op {
+        Op::Prim(Prim::Lt | Prim::Le | Prim::Eq | Prim::Ne) => (op, args),
+        Op::Cast if ty == Type::F32 => func
+            .producer(args[0])
+            .filter(|inst| matches!(inst.op, Op::Prim(Prim::Add | Prim::Sub | Prim::Mul | Prim::Div)))
+            .map(|inst| (&inst.op, &inst.args[..]))?,
+        _ => return None,
+    };
+    let single = |&value: &Value| match func.as_const(value).map(|constant| constant.as_float()) {
+        Some(number) => (f64::from(number as f32) == number).then_some(Either::Left(number)),
+        None => {
+            let widened = func.producer(value).filter(|inst| inst.op == Op::Cast)?.args[0];
+            (func.ty(widened) == Type::F32).then_some(Either::Right(widened))
+        }
+    };
+    let doubles = Some(args).filter(|args| func.ty(args[0]) == Type::F64)?;
+    let (op, singles) = (op.clone(), [single(&doubles[0])?, single(&doubles[1])?]);
+    let singles =
+        singles.map(|each| each.right_or_else(|number| pass.r.b.constant(Const::float(Type::F32, number))));
+    Some(pass.pure(op, &singles, ty))
 }
 
 /// What a load gives, if it reads a known place in a constant table.

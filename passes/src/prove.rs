@@ -33,14 +33,33 @@ pub enum Reach {
 pub fn run(func: &Function, contract: &mut Contract, reach: Reach) -> Function {
     let ranges = Ranges::new(func, contract);
     let hoists = contract.is_variant && reach == Reach::Anywhere;
-    let mut pass =
-        Prove { r: Rewriter::new(func), ranges, reach, hoisted: hoists.then(Vec::new), ahead: None };
+    let (hoisted, checked_at_once) = (hoists.then(Vec::new), checked_at_once(func));
+    let mut pass = Prove { r: Rewriter::new(func), ranges, reach, hoisted, ahead: None, checked_at_once };
     pass.body();
     for hoisted in pass.hoisted.into_iter().flatten() {
         let all = hoisted.unless.into_iter().chain(hoisted.tests.into_iter().map(|test| test.1));
         contract.require(all.fold(Expr::Const(0), |any, test| any.op(HostOp::Or, test)));
     }
     pass.r.b.func
+}
+
+/// The indices that are checked in the region that makes them, and so under the same guards.
+fn checked_at_once(func: &Function) -> FxHashSet<Value> {
+    let regions = func.walk(func.body).flat_map(|inst| &func[inst].regions).chain([&func.body]);
+    let indices = |&region: &Region| {
+        let insts = func[region].insts.iter().map(|&inst| &func[inst]);
+        let made: FxHashSet<Value> = insts.clone().flat_map(|inst| inst.results.iter().copied()).collect();
+        let checks = insts.filter(|inst| matches!(inst.op, Op::Bounds(_)));
+        checks.map(|check| check.args[1]).filter(move |index| made.contains(index))
+    };
+    regions.flat_map(indices).collect()
+}
+
+/// `x` and `x + n`, for an index that counts from the end as Numba's do: `x + n if x < 0 else x`.
+fn from_end(func: &Function, index: Value) -> Option<(Value, Value)> {
+    let &[is_negative, wrapped, given] = flow::operands(func, index, Prim::Select)? else { return None };
+    let &[tested, zero] = flow::operands(func, is_negative, Prim::Lt)? else { return None };
+    (tested == given && func.as_int(zero) == Some(0)).then_some((given, wrapped))
 }
 
 /// A condition for the host: one of the tests passes, or one of `unless` shows that the check is never reached.
@@ -86,6 +105,7 @@ struct Prove<'a> {
     reach: Reach,
     hoisted: Option<Vec<Hoisted>>,
     ahead: Option<Ahead>,
+    checked_at_once: FxHashSet<Value>,
 }
 
 impl Prove<'_> {
@@ -150,10 +170,16 @@ impl Prove<'_> {
         let (mark, index) = (self.ranges.mark(), inst.args[1]);
         self.ranges.assume(inst.args[0], true);
         let facts = &self.ranges.facts;
+        // `x + n` is the index only where `x` is negative, and then it is under `n`.
+        let is_open = |&(given, wrapped): &(Value, Value)| {
+            facts.poly(index) != facts.poly(given)
+                && facts.difference(wrapped, given) == facts.poly(inst.args[2])
+        };
+        let (most, least) = from_end(self.r.old, index).filter(is_open).unwrap_or((index, index));
         let low =
-            if facts.interval(index).lo >= 0 { Some(Proof::Done) } else { self.proof(&facts.poly(index)) };
+            if facts.interval(index).lo >= 0 { Some(Proof::Done) } else { self.proof(&facts.poly(least)) };
         let both =
-            low.and_then(|low| Some([low, self.proof(&facts.difference(inst.args[2], index).offset(-1))?]));
+            low.and_then(|low| Some([low, self.proof(&facts.difference(inst.args[2], most).offset(-1))?]));
         self.ranges.forget(mark);
         both.map(|proofs| proofs.into_iter().for_each(|proof| self.rely_on(proof))).is_some()
     }
@@ -174,6 +200,25 @@ impl Prove<'_> {
         self.ranges.facts.decide(condition, 4)
     }
 
+    /// The operand that a `select` gives.
+    fn choose(&mut self, inst: &InstData) -> Option<Value> {
+        if let Some(holds) = self.decide(inst.args[0]) {
+            return Some(inst.args[if holds { 1 } else { 2 }]);
+        }
+        let index = Some(inst.results[0]).filter(|index| self.checked_at_once.contains(index))?;
+        let (given, _) = from_end(self.r.old, index)?;
+        let goal = self.ranges.facts.poly(given);
+        // A program that needs `-shift >= 0` means to count from the end.
+        let is_likely = |(poly, _): &(Poly, Expr)| {
+            poly.terms().iter().any(|(atoms, times)| !atoms.is_empty() && *times > 0)
+        };
+        let on_host = self.on_host(&goal);
+        let likely =
+            on_host.filter(|proof| matches!(proof, Proof::OnHost(all) if all.tests.iter().any(is_likely)));
+        self.rely_on(likely?);
+        Some(given)
+    }
+
     /// The value that the ranges show a pure instruction to have.
     fn settle(&mut self, inst: &InstData) -> Option<Value> {
         let (Op::Prim(prim), old) = (&inst.op, self.r.old) else { return None };
@@ -182,7 +227,6 @@ impl Prove<'_> {
             Prim::Lt | Prim::Le | Prim::Eq | Prim::Ne => {
                 return self.decide(result).map(|holds| self.r.b.bool(holds));
             }
-            Prim::Select => inst.args[if self.decide(inst.args[0])? { 1 } else { 2 }],
             Prim::Min | Prim::Max if old.ty(result).is_int() => {
                 let mut orders = [(inst.args[0], inst.args[1]), (inst.args[1], inst.args[0])].into_iter();
                 let (low, high) = orders.find(|&(low, high)| facts.proves(&facts.difference(high, low)))?;
@@ -268,6 +312,13 @@ impl<'a> Rewrite<'a> for Prove<'a> {
             Op::If if let Some(holds) = self.decide(data.args[0]) => {
                 let condition = self.r.b.bool(holds);
                 self.rebuild(data, Op::If, &[condition]);
+            }
+            Op::Prim(Prim::Select) if let Some(operand) = self.choose(data) => {
+                let value = self.r.get(operand);
+                self.r.bind(data.results[0], value);
+                if self.r.old.ty(operand).is_int() {
+                    return self.ranges.equate(data.results[0], operand);
+                }
             }
             Op::For(info) if self.can_version(data) => self.version(data, info),
             _ => match self.settle(data) {

@@ -1,6 +1,6 @@
 //! Checks are proved or moved, and no fault is lost.
 
-use kcc_ir::Op;
+use kcc_ir::{Op, Prim, Type};
 
 use crate::case::Case;
 
@@ -37,6 +37,45 @@ def k(x: f32[:], out: f32[:], shift: int):
     assert_eq!(case.run(2, 64, "[300] [100] -1"), "general faults");
     assert_eq!(case.run(1, 16, "[31] [100] 0"), "merged");
     assert_eq!(case.run(2, 64, "[202] [100] 9223372036854775807"), "general faults");
+}
+
+#[test]
+fn indices_that_may_count_from_the_end_are_proved_too() {
+    let numba = |index: &str| {
+        Case::new(&format!(
+            "
+from numba import cuda
+@cuda.jit('void(f4[:], f4[:], i8)')
+def k(x, out, shift):
+    i = cuda.grid(1)
+    if i < out.size:
+        out[i] = x[{index}]
+"
+        ))
+    };
+    let selects = |case: &Case| case.count("dense", |_, inst| inst.op == Op::Prim(Prim::Select));
+    let ahead = numba("i + shift");
+    assert_eq!((ahead.checks("dense"), selects(&ahead)), (0, 0));
+    assert_eq!(ahead.run(2, 64, "[103] [100] 3"), "merged");
+    assert_eq!(ahead.run(2, 64, "[102] [100] 3"), "general faults");
+    assert_eq!(ahead.run(2, 64, "[100] [100] -1"), "general");
+
+    let behind = numba("i - shift");
+    assert_eq!((behind.checks("dense"), selects(&behind)), (0, 1));
+    assert_eq!(behind.run(2, 64, "[100] [100] 100"), "merged");
+    assert_eq!(behind.run(2, 64, "[100] [100] 101"), "general faults");
+    assert_eq!(behind.run(2, 64, "[100] [100] -1"), "general faults");
+}
+
+#[test]
+fn one_operation_on_widened_singles_stays_single() {
+    let doubles = |value: &str| {
+        let case = Case::new(&format!("@kernel\ndef k(x: f32[:]):\n    i = grid(1)\n    x[i] = {value}\n"));
+        case.run(1, 64, "[64]");
+        case.count("general", |func, inst| inst.results.iter().any(|&result| func.ty(result) == Type::F64))
+    };
+    assert_eq!(doubles("f32(f64(x[i]) / 3) if f64(x[i]) > 2.5 else 0"), 0);
+    assert_eq!(doubles("f64(x[i]) * 0.1"), 2);
 }
 
 #[test]

@@ -18,7 +18,8 @@ def xoroshiro128p_uniform_float64(states, index):
 
 
 def xoroshiro128p_uniform_float32(states, index):
-    return f32(xoroshiro128p_uniform_float64(states, index))
+    """The `f64` draw, rounded, without the two conversions that going through it would take."""
+    return f32(xoroshiro128p_next(states, index) >> 11) * f32(2.0**-53)
 
 
 def _normal(dtype, states, index):
