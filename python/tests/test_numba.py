@@ -179,6 +179,30 @@ def test_grid_sync(device):
             rotate[2, 64](np.zeros((2, 128), "i4"))
 
 
+@cuda.jit
+def overrun_between_barriers(x, culprit):
+    for step in range(3):
+        x[cuda.grid(1) + len(x) * (cuda.grid(1) == culprit and step == 0)] += 1
+        cuda.cg.this_grid().sync()
+
+
+def test_a_block_that_waits_for_the_grid_also_watches_for_faults():
+    ptx = overrun_between_barriers.inspect_asm("void(i4[:], i8)")
+    after_each_poll = [text.split("bar.sync")[0] for text in ptx.split("ld.acquire.gpu")[1:]]
+    assert after_each_poll and all("ld.relaxed" in text for text in after_each_poll)
+
+
+@pytest.mark.parametrize("culprit", [0, 5, 32])
+def test_a_fault_before_a_grid_barrier_does_not_hang(device, culprit):
+    blocks = 8 if device.name.startswith("cuda") else 1
+    x = np.zeros(blocks * 64, "i4")
+    with pytest.raises(kcc.KernelFault, match="out of range"):
+        overrun_between_barriers[blocks, 64](x, culprit + 64 * (blocks - 1))
+    x[:] = 0
+    overrun_between_barriers[blocks, 64](x, -1)
+    assert set(x) == {3}
+
+
 def test_random_streams_are_numbas():
     @cuda.jit
     def draw(states, out):

@@ -129,9 +129,14 @@ fn unset<'c>(code: &Code<'c>, ty: Type) -> Val<'c> {
 
 /// Whether a loop reads what another thread may write while it runs.
 fn polls(func: &Function, body: Region, is_used: impl Fn(Value) -> bool) -> bool {
-    func.walk(body).any(|inst| {
-        matches!(func[inst].op, Op::Atomic(..)) && func[inst].results.iter().any(|&old| is_used(old))
-    })
+    let sees_others = |op: &Op| match op {
+        Op::Asm(asm) => ["atom.", "ld.acquire", "ld.relaxed", "ld.volatile"]
+            .iter()
+            .any(|&name| asm.template.contains(name)),
+        _ => matches!(op, Op::Atomic(..)),
+    };
+    func.walk(body)
+        .any(|inst| sees_others(&func[inst].op) && func[inst].results.iter().any(|&old| is_used(old)))
 }
 
 impl<'c> Lower<'_, '_, 'c> {
