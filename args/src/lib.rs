@@ -10,6 +10,7 @@ mod array;
 mod compare;
 pub mod files;
 mod generate;
+mod header;
 mod literal;
 pub mod npy;
 mod print;

@@ -7,28 +7,28 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use kcc_ir::{Field, StructType, Type, ValueType};
-use py_literal::Value;
 
 use super::array::{Array, byte_count, zeroed};
+use super::header::{Value, quoted};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: usize = 1 << 16;
-/// The parser of Python literals backtracks, so its time is exponential in this.
-const MAX_HEADER_NESTING: i32 = 12;
 const MAX_ITEM_BYTES: u64 = 1 << 24;
 
 /// Reads an array. `file_size`, where it is known, lets a truncated file be refused before any allocation.
 pub fn read(mut file: impl Read, file_size: Option<u64>) -> Result<Array, String> {
     let (header, data_start) = read_header(&mut file)?;
     let entry = |key: &str| {
-        let entries = header.as_dict().into_iter().flatten();
-        let mut found = entries.filter(|(name, _)| name.as_string().is_some_and(|name| name == key));
+        let entries = header.items().into_iter().flatten().tuples();
+        let mut found = entries.filter(|(name, _)| name.text() == Some(key));
         found.next().map(|(_, value)| value).ok_or_else(|| format!("its header has no `{key}`"))
     };
     let mut swapped = Vec::new();
     let (item, _) = parse_descr(entry("descr")?, 0, &mut swapped)?;
     let shape = parse_shape(entry("shape")?)?;
-    let fortran = entry("fortran_order")?.as_boolean().ok_or("its header's `fortran_order` is damaged")?;
+    let &Value::Bool(fortran) = entry("fortran_order")? else {
+        return Err("its header's `fortran_order` is damaged".into());
+    };
 
     let bytes = byte_count(&shape, item.size())?;
     let truncated = || format!("it is truncated: its header promises {bytes} bytes of data");
@@ -70,20 +70,13 @@ fn read_header(file: &mut impl Read) -> Result<(Value, u64), String> {
         utf8 if start[6] == 3 => String::from_utf8_lossy(&utf8).into(),
         latin1 => latin1.into_iter().map(char::from).collect(),
     };
-    let depths = text.chars().scan(0, |depth, next| {
-        *depth = (*depth + i32::from("([{".contains(next)) - i32::from(")]}".contains(next))).max(0);
-        Some(*depth)
-    });
-    if depths.max() > Some(MAX_HEADER_NESTING) {
-        return Err(format!("its header nests deeper than the limit of {MAX_HEADER_NESTING}"));
-    }
-    let header = text.trim().parse().map_err(|_| "its header is damaged")?;
+    let header = Value::parse(&mut text.as_str(), 0).ok_or("its header is damaged")?;
     Ok((header, (8 + length_bytes + length) as u64))
 }
 
 fn parse_shape(value: &Value) -> Result<Vec<usize>, String> {
-    let extents = value.as_tuple().or(value.as_list());
-    let shape = extents.and_then(|all| all.iter().map(|each| each.as_integer()?.try_into().ok()).collect());
+    let extent = |each: &Value| if let &Value::Count(extent) = each { Some(extent) } else { None };
+    let shape = value.items().and_then(|all| all.iter().map(extent).collect());
     shape.ok_or_else(|| "its header's shape is damaged".into())
 }
 
@@ -93,20 +86,20 @@ fn parse_descr(
     start: usize,
     swapped: &mut Vec<(usize, usize)>,
 ) -> Result<(ValueType, u32), String> {
-    if let Some(code) = descr.as_string() {
+    if let Some(code) = descr.text() {
         let ty = parse_code(code)?;
         note_swaps(code, &ty, start, swapped);
         let size = ty.size();
         return Ok((ty, size));
     }
     let (mut fields, mut end) = (Vec::new(), 0);
-    for field in descr.as_list().ok_or("its header's type is damaged")? {
-        let (name, descr, lanes) = match field.as_tuple().map(Vec::as_slice) {
-            Some([Value::String(name), descr]) => (name, descr, Vec::new()),
-            Some([Value::String(name), descr, shape]) => (name, descr, parse_shape(shape)?),
+    for field in descr.items().ok_or("its header's type is damaged")? {
+        let (name, descr, lanes) = match field.items() {
+            Some([Value::Text(name), descr]) => (name, descr, Vec::new()),
+            Some([Value::Text(name), descr, shape]) => (name, descr, parse_shape(shape)?),
             _ => return Err("its header's type is damaged".into()),
         };
-        let padding = descr.as_string().and_then(|code| code.strip_prefix("|V")?.parse::<u32>().ok());
+        let padding = descr.text().and_then(|code| code.strip_prefix("|V")?.parse::<u32>().ok());
         let size = match padding.filter(|_| name.is_empty()) {
             Some(size) => size,
             None => {
@@ -133,7 +126,7 @@ fn parse_field(
     start: usize,
     swapped: &mut Vec<(usize, usize)>,
 ) -> Result<(ValueType, u32), String> {
-    let code = descr.as_string().map_or("", String::as_str);
+    let code = descr.text().unwrap_or_default();
     match (shape, parse_code(code)) {
         ([], _) => parse_descr(descr, start, swapped),
         (&[lanes @ (2 | 3 | 4 | 8 | 16)], Ok(ValueType::Scalar(lane))) => {
@@ -189,7 +182,7 @@ fn descr(ty: &ValueType) -> (String, u32) {
     for field in &layout.fields {
         let (text, size) = descr(&field.ty);
         parts.extend(padding(field.offset - end));
-        parts.push(format!("({}, {text})", Value::String(field.name.clone())));
+        parts.push(format!("({}, {text})", quoted(&field.name)));
         end = field.offset + size;
     }
     parts.extend(padding(layout.size - end));
@@ -200,7 +193,7 @@ fn descr(ty: &ValueType) -> (String, u32) {
 pub fn write(array: &Array, file: &mut dyn Write) -> io::Result<()> {
     let shape = array.shape.iter().map(|extent| format!("{extent},")).join(" ");
     let order = if array.fortran { "True" } else { "False" };
-    // `Value` escapes what is not ASCII, so no header needs version 3.
+    // `quoted` escapes what is not ASCII, so no header needs version 3.
     let text = format!("{{'descr': {}, 'fortran_order': {order}, 'shape': ({shape})}}", descr(&array.item).0);
     let (version, length_bytes) = if text.len() < 65_000 { (1, 2) } else { (2, 4) };
     let length = (8 + length_bytes + text.len() + 1).next_multiple_of(64) - 8 - length_bytes;
