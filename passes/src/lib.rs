@@ -11,6 +11,7 @@ mod flow;
 mod fuse;
 mod inspect;
 mod invariant;
+mod mask;
 mod merge;
 mod narrow;
 mod offsets;
@@ -23,6 +24,7 @@ mod promote;
 mod prove;
 mod range;
 mod redirect;
+mod registers;
 mod simplify;
 mod slope;
 mod structure;
@@ -95,7 +97,9 @@ pub fn optimise(module: &mut Module, options: &Options) {
             variants.push(variant);
         }
     }
-    module.kernels.iter_mut().for_each(|kernel| dispatch::add_choices(&mut kernel.plan.steps, &choices));
+    for kernel in &mut module.kernels {
+        dispatch::add_choices(&mut kernel.plan.steps, &choices, Default::default());
+    }
     let launches = module.kernels.iter().flat_map(|kernel| dispatch::launches(&kernel.plan.steps));
     let launched: FxHashSet<&str> = launches.map(|launch| &*launch.entry).collect();
     module.functions.extend(variants.into_iter().filter(|variant| launched.contains(&*variant.symbol)));

@@ -7,6 +7,7 @@
 //! Ensures: an `Element` with `I32` terms has one, with stride 1, that is within `SMALL` if it is accessed.
 
 use kcc_ir::{Expr, Function, HostOp, Inst, InstData, Op, Prim, Rewrite, Rewriter, Type, Value, Values};
+use num_integer::gcd;
 use rustc_hash::FxHashMap;
 
 use crate::contract::{Contract, SMALL};
@@ -55,10 +56,6 @@ impl Address {
         }
         address
     }
-}
-
-fn gcd(a: u32, b: u32) -> u32 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 impl Narrow<'_, '_> {

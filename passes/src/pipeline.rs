@@ -1,24 +1,18 @@
 //! The order of the passes, for the general entry and for each variant.
 
-use kcc_ir::{Function, FunctionKind, LaunchBounds, MAX_BLOCK_THREADS, Op, Region};
+use kcc_ir::{Function, FunctionKind};
 
 use crate::contract::Contract;
 use crate::merge::{self, Coupling};
 use crate::prove::{self, Reach};
 use crate::unroll::{self, Which};
 use crate::{
-    Options, aggregate, cost, counted, dce, dense, flow, fuse, invariant, narrow, offsets, order, pitched,
-    predicate, promote, redirect, simplify, structure, vectorise,
+    Options, aggregate, cost, counted, dce, dense, fuse, invariant, narrow, offsets, order, pitched,
+    predicate, promote, redirect, registers, simplify, structure, vectorise,
 };
 
 /// A kernel larger than this gets no variants, which would multiply the time that it takes to compile.
 const LARGEST_SPECIALISED: u64 = 60_000;
-
-/// How many loads in a loop's body need more than the usual registers.
-const BATCH: usize = 16;
-
-/// The most values that a loop may carry and still fit in those.
-const MOST_CARRIED: usize = 24;
 
 /// The general entry, and the variants from the least demanding to the most.
 pub fn run(func: &Function, options: &Options) -> (Function, Vec<(Function, Contract)>) {
@@ -119,7 +113,7 @@ fn finish(func: &Function, contract: &mut Contract, may_align: bool, options: &O
         let which = if options.guards_are_free { Which::Guarded } else { Which::Inner };
         if let Some(unrolled) = unroll::run(&func, which) {
             func = simplify::run(&unrolled);
-            make_room_for_loads(&mut func);
+            registers::run(&mut func);
         }
     }
     let func = simplify::run(&offsets::run(&func));
@@ -128,32 +122,4 @@ fn finish(func: &Function, contract: &mut Contract, may_align: bool, options: &O
         func = redirect::run(&func, contract, !options.guards_are_free).map_or(func, |sent| dce::run(&sent));
     }
     func
-}
-
-/// Left alone, `ptxas` keeps to the 32 registers of full occupancy, and undoes a loop's batching to do so. Half the
-/// threads with twice the loads in flight are faster.
-fn make_room_for_loads(func: &mut Function) {
-    let loads =
-        |body: Region| func[body].insts.iter().filter(|&&inst| matches!(func[inst].op, Op::Load(_))).count();
-    let batches = flow::contains(func, func.body, |inst| {
-        // A loop that strides over the grid is usually launched to fill the device once, at full occupancy.
-        matches!(inst.op, Op::For(_))
-            && func.as_const(inst.args[2]).is_some()
-            && loads(inst.regions[0]) >= BATCH
-    });
-    // The room is also a cap, of 64, which would spill a register tile.
-    let needs_more = flow::contains(func, func.body, |inst| {
-        matches!(inst.op, Op::Asm(_) | Op::Extern(_))
-            || flow::carried(func, inst).is_some_and(|all| all.len() > MOST_CARRIED)
-    });
-    if let FunctionKind::Kernel(bounds @ LaunchBounds { min_blocks: None, .. }) = &mut func.kind
-        && batches
-        && !needs_more
-    {
-        let threads = bounds.block.map_or_else(
-            || *bounds.max_threads.get_or_insert(MAX_BLOCK_THREADS),
-            |block| block.iter().product(),
-        );
-        bounds.min_blocks = Some((MAX_BLOCK_THREADS / threads).min(16));
-    }
 }

@@ -4,7 +4,9 @@
 //! index. Where guards are branches, loads are sent there too. After a fault the outputs are unspecified, so any
 //! element will do.
 
+use itertools::Itertools;
 use kcc_ir::{Expr, Function, HostOp, Inst, InstData, Op, Rewrite, Rewriter, Value};
+use rustc_hash::FxHashMap;
 
 use crate::contract::Contract;
 use crate::dense::{self, Array};
@@ -12,18 +14,24 @@ use crate::flow::{self, Root};
 
 /// `None` if there is no such access.
 pub fn run(func: &Function, contract: &mut Contract, loads_too: bool) -> Option<Function> {
-    let arrays: Vec<Array> =
-        func.walk(func.body).filter_map(|inst| target(func, &func[inst], loads_too)).collect();
-    for extent in arrays.first().map(|_| &arrays)?.iter().flat_map(Array::extents) {
+    let arrays = dense::arrays(func).collect_vec();
+    let found = |inst| Some((inst, target(func, &func[inst], &arrays, loads_too)?));
+    let targets = func.walk(func.body).filter_map(found).collect_vec();
+    // Another thread may be waiting on the first element.
+    if targets.is_empty() || flow::contains(func, func.body, |inst| inst.op == Op::Loop) {
+        return None;
+    }
+    for extent in targets.iter().flat_map(|(_, array)| array.extents()) {
         contract.require(Expr::Const(1).op(HostOp::Le, Expr::Slot(extent as u32)));
     }
-    let mut pass = Redirect { r: Rewriter::new(func), loads_too };
+    let slots = targets.iter().map(|(inst, array)| (*inst, array.data)).collect();
+    let mut pass = Redirect { r: Rewriter::new(func), slots, loads_too };
     pass.body();
     Some(pass.r.b.func)
 }
 
-/// The array of an access that only index checks guard, and that no other thread can be waiting on.
-fn target(func: &Function, inst: &InstData, loads_too: bool) -> Option<Array> {
+/// The array of an access that only index checks guard.
+fn target<'a>(func: &Function, inst: &InstData, arrays: &'a [Array], loads_too: bool) -> Option<&'a Array> {
     let value = match (&inst.op, &inst.results[..]) {
         (Op::Atomic(..), _) if inst.op.effect() == kcc_ir::Effect::Write => *inst.args.last()?,
         (Op::Load(_), &[value]) if loads_too => value,
@@ -36,16 +44,17 @@ fn target(func: &Function, inst: &InstData, loads_too: bool) -> Option<Array> {
         func.as_const(guard).is_none()
             && std::iter::successors(Some(guard), outer).any(|it| func.as_int(it) == Some(1))
     };
-    let polls = || flow::contains(func, func.body, |inst| inst.op == Op::Loop);
     let Root::Slot(slot) = flow::root(func, *inst.args.get(1).filter(|_| is_checks(inst.args[0]))?)? else {
         return None;
     };
     let size = func.ty(value).size();
-    dense::arrays(func).find(|array| array.data == slot && array.element_align >= size && !polls())
+    arrays.iter().find(|array| array.data == slot && array.element_align >= size)
 }
 
 struct Redirect<'a> {
     r: Rewriter<'a>,
+    /// For each access to redirect, the slot of its array's address.
+    slots: FxHashMap<Inst, usize>,
     loads_too: bool,
 }
 
@@ -57,8 +66,8 @@ impl<'a> Rewrite<'a> for Redirect<'a> {
     fn inst(&mut self, inst: Inst) {
         let (old, r) = (self.r.old, &mut self.r);
         let data = &old[inst];
-        let Some(array) = target(old, data, self.loads_too) else { return self.copy(inst) };
-        let (mut args, first) = (r.get_all(&data.args), r.get(old.params()[array.data]));
+        let Some(&slot) = self.slots.get(&inst) else { return self.copy(inst) };
+        let (mut args, first) = (r.get_all(&data.args), r.get(old.params()[slot]));
         // Choosing an index takes half the instructions of choosing a pointer.
         args[1] = match r.b.func.producer(args[1]).map(|it| (it.op.clone(), it.args.clone())) {
             Some((Op::Element { unit, offset: 0 }, terms))

@@ -7,8 +7,9 @@ use kcc_ir::{
     Bindings, Builder, Effect, Function, Inst, InstData, Op, Prim, Region, Rewrite, Rewriter, Terminator,
     Type, Value, Values,
 };
+use rustc_hash::FxHashMap;
 
-use crate::{cost, flow};
+use crate::{cost, flow, mask};
 
 /// The most arithmetic in a branch that is done for threads that do not take it.
 const GUARDED_COST: u64 = 96;
@@ -112,19 +113,13 @@ impl<'a> Jam<'a> {
     fn simple(&mut self, inst: &InstData, masks: &[Value]) {
         let (mut all, types) = (self.get(&inst.args), self.one.r.types(&inst.results));
         let b = &mut self.one.r.b;
-        let is_guarded = inst.op.is_guarded() || matches!(inst.op, Op::Assert(_));
         // A member's guard is worked out once, so that equal ones are seen to be equal.
-        let mut guards: Vec<([Value; 2], Value)> = Vec::new();
-        for (args, &mask) in all.iter_mut().zip(masks).filter(|_| is_guarded) {
-            let key = [mask, args[0]];
-            args[0] = guards.iter().find(|known| known.0 == key).map(|known| known.1).unwrap_or_else(|| {
-                if inst.op.is_guarded() {
-                    return b.binary(Prim::And, mask, args[0]);
-                }
-                let idle = b.not(mask);
-                b.binary(Prim::Or, idle, args[0])
+        let mut guards = FxHashMap::default();
+        for (args, &mask) in all.iter_mut().zip(masks).filter(|(args, _)| !args.is_empty()) {
+            args[0] = *guards.entry([mask, args[0]]).or_insert_with(|| {
+                mask::apply(b, &inst.op, mask, args);
+                args[0]
             });
-            guards.push((key, args[0]));
         }
         let once = inst.op.effect() <= Effect::Check || matches!(inst.op, Op::Store(_));
         let mut results: Vec<Values> = Vec::new();
@@ -147,7 +142,7 @@ impl<'a> Jam<'a> {
         let is_masked = masks.iter().any(|&mask| self.one.r.b.func.as_int(mask) != Some(1));
         if data.op != Op::Block && agree() {
             self.together(data, &args, controls, masks)
-        } else if data.op == Op::If && (is_masked || can_guard(old, data)) {
+        } else if data.op == Op::If && (is_masked || is_worth_masking(old, data)) {
             self.guarded(data, &args, masks)
         } else if apart(data) || data.regions.iter().any(|&region| flow::contains(old, region, apart)) {
             None
@@ -204,15 +199,14 @@ impl<'a> Jam<'a> {
     }
 }
 
-/// Whether everything in a branch can be switched off by a guard, and is cheap or waits for memory.
-fn can_guard(func: &Function, branch: &InstData) -> bool {
-    let is_guardable =
-        |inst: &InstData| inst.op.effect() <= Effect::Write && (inst.regions.is_empty() || inst.op == Op::If);
+/// Whether a mask covers everything in a branch, and that is cheap or waits for memory.
+fn is_worth_masking(func: &Function, branch: &InstData) -> bool {
+    let needs_branch = |inst: &InstData| inst.op != Op::If && !mask::covers(inst);
     let arms = || branch.regions.iter().copied();
     let loads = || {
         arms().any(|arm| flow::contains(func, arm, |inst| crate::slope::global_access(func, inst).is_some()))
     };
     let cheaper = arms().map(|arm| cost::size(func, arm)).min().unwrap_or(0);
-    arms().all(|arm| !flow::contains(func, arm, |inst| !is_guardable(inst)) && !flow::escapes(func, arm))
+    arms().all(|arm| !flow::contains(func, arm, needs_branch) && !flow::escapes(func, arm))
         && (arms().map(|arm| cost::size(func, arm)).sum::<u64>() <= GUARDED_COST || (cheaper == 0 && loads()))
 }

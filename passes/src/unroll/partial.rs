@@ -6,7 +6,7 @@ use kcc_ir::{
 
 use super::trips::Range;
 use super::{Unroller, Which};
-use crate::{cost, flow, predicate};
+use crate::{cost, flow, mask};
 
 /// The largest step, times the copies, that the unrolled loops take. Others run one iteration at a time.
 const LONGEST_STRIDE: i64 = 1 << 29;
@@ -82,7 +82,7 @@ impl Unroller<'_> {
         if is_auto
             && self.which == Which::Guarded
             && copies >= 4
-            && predicate::can_guard(old, body)
+            && mask::covers_all(old, body)
             && loads(old, body).next().is_some()
         {
             state = self.remainder(body, stop, step, copies, &state);
@@ -222,7 +222,7 @@ impl Unroller<'_> {
                     this.r.b.binary(Prim::Lt, index, stop)
                 };
                 this.r.bind_all(&this.r.old[body].params, &[&[index], &carried[..]].concat());
-                let next = predicate::guarded(&mut this.r, body, remains);
+                let next = mask::emit(&mut this.r, body, remains);
                 carried = next
                     .into_iter()
                     .zip(carried)

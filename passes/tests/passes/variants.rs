@@ -184,3 +184,17 @@ def k(at: i32[:], x: f32[:], out: f32[:]):
     assert_eq!(case.run(1, 40, "[40] [8] [40]"), "dense");
     assert_eq!(case.run(1, 40, "[40] [5] [40]"), "dense faults");
 }
+
+#[test]
+fn the_plan_does_not_test_what_it_has_required() {
+    let tests = |source: &str| {
+        let case = Case::new(source);
+        assert_eq!(case.run(4, 64, "[203] [203] [203]"), "merged");
+        match case.module().kernels[0].plan.steps.last() {
+            Some(kcc_ir::Step::If { all, .. }) => all.len(),
+            _ => panic!("the plan ends in a choice"),
+        }
+    };
+    // Two of the three lengths need no limit, and no index can pass them.
+    assert_eq!(tests(&SAXPY.replace("[:]", "[n]")), tests(SAXPY) - 4);
+}
