@@ -7,6 +7,7 @@ function stands at its own line there, and below it come the values of the names
 import ast
 import enum
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, ModuleType, NoneType
 from typing import Any
 
@@ -196,3 +197,11 @@ def capture(definition: Definition) -> Json:
     state = _Capture()
     state.define(definition)
     return [unit.file() for _, unit in state.units.values()]
+
+
+def source_of_caller(source: Json, name: str, dialect: str, decorator: str, parameters: list[str], call: str) -> Json:
+    """A captured function's source, under a new kernel of the same name that calls it with the arguments `call`."""
+    unit = _Unit("_caller", f"<launch of {name}>")
+    unit.lines = [f"@{unit.use(dialect)}.{decorator}", f"def {name}({', '.join(parameters)}):", f"    _called({call})"]
+    unit.bindings["_called"] = f"from {PurePath(source['path']).stem} import {name} as _called"
+    return source | {"path": unit.file()["path"], "files": [unit.file(), *source["files"]]}

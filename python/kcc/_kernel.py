@@ -43,7 +43,7 @@ def assembly_of(build: Json, device: Device) -> str:
 class Kernel(Dispatcher):
     """Launch it as `kernel[grid, block](...)`, or a loop kernel as `kernel(...)`."""
 
-    _narrow: ClassVar[bool] = False
+    _narrow: bool = False
     """Python's numbers have 32 bits where they fit."""
     _wraps: ClassVar[bool] = False
     """An integer that its parameter cannot hold keeps its low bits."""
@@ -86,6 +86,9 @@ class Kernel(Dispatcher):
         return json.loads(ask({"describe": [self._source, self.__name__]}))["functions"][0]
 
     def _rules(self) -> str:
+        return json.dumps({"roles": self._roles(), "narrow": self._narrow, "wraps": self._wraps})
+
+    def _roles(self) -> list[str]:
         def role(parameter: Json) -> str:
             declared = parameter["type"]
             if declared is None:
@@ -95,8 +98,7 @@ class Kernel(Dispatcher):
 
         if self._description["kind"] is None:
             raise LaunchError(f"`{self.__name__}` is a device function; only a kernel can be launched")
-        roles = [role(parameter) for parameter in self._description["parameters"]]
-        return json.dumps({"roles": roles, "narrow": self._narrow, "wraps": self._wraps})
+        return [role(parameter) for parameter in self._description["parameters"]]
 
     def _translate(self, error: BaseException) -> BaseException:
         """What a failed launch raises."""

@@ -226,6 +226,10 @@ impl Configured {
         if let Named::Own(stream) = &self.stream { Some(Device(stream.device().clone())) } else { None }
     }
 
+    fn _for(&self, kernel: Py<Dispatcher>) -> Configured {
+        Configured { kernel, shape: self.shape, stream: self.stream.clone() }
+    }
+
     fn _instance(&self, device: &Device, args: &Bound<PyList>) -> PyResult<Py<Instance>> {
         self.instance(args.py(), &device.0, &self.prepared(args)?)
     }

@@ -25,6 +25,17 @@ def test_both_call_forms_and_narrow_scalars():
     assert list(store.cached_codes) == ["store(out: f64[:], n: i32, x: f32)"]
 
 
+def test_a_tuple_of_arrays():
+    @jit.rawkernel()
+    def scale(pair, by):
+        source, target = pair
+        target[0] = source[0] * by
+
+    x, y = np.ones(1), np.zeros(1)
+    scale((1,), (1,), ((x, y), 0.1))
+    assert y[0] == np.float32(0.1)
+
+
 def test_groups():
     @jit.rawkernel()
     def reverse(x, y):

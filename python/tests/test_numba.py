@@ -4,6 +4,7 @@ import cmath
 import collections
 import math
 import operator
+import pickle
 
 import numpy as np
 import pytest
@@ -114,8 +115,30 @@ def test_tuple_arguments_and_array_methods():
         summarise[1, 1](np.arange(6), (2, 3), (0.5, (True, np.int16(shift))), limits, out)
         assert out.tolist() == [6 + shift, 9]
     assert len(summarise.instances) == 1
-    with pytest.raises(TypeError, match="tuple of arrays"):
-        summarise[1, 1](out, (out, out), 1, 1, out)
+
+
+def test_tuples_of_arrays_and_star_arguments():
+    @cuda.jit
+    def total(out, terms, scaled):
+        for term in terms:
+            out[0] += term[0]
+        scale, (array, _) = scaled
+        array[1] = scale * out[0]
+
+    @cuda.jit
+    def variadic(out, *rest):
+        total(out, rest[:-1], (rest[-1], (out, out)))
+
+    x, y, out = np.ones(2), cuda.to_device(np.int32([2, 0])), np.zeros(2)
+    total[1, 1](out, (x, y), (10, (y, x)))
+    assert (out[0], y[1]) == (3, 30)
+    pickle.loads(pickle.dumps(variadic))[1, 1](out, x, x, y, 0.5)
+    assert out.tolist() == [7, 3.5]
+    with pytest.raises(compat.TypingError, match="scaled"):
+        total[1, 1](out, (x, y))
+    with pytest.raises(kcc.KernelFault) as fault:
+        total[1, 1](out, (x[:0],), (1, (y, y)))
+    assert fault.value.file == __file__
 
 
 @pytest.mark.parametrize("size", [0, 1, 33, 2000])
@@ -315,6 +338,22 @@ def test_roc():
     assert x.tolist() == [[1, 0], [3, 2]]
     with pytest.raises(roc.HsaKernelLaunchError):
         swap[1, 4096](x)
+
+
+def test_a_file_may_decorate_a_function_that_it_imports(write):
+    write("shapes.py", "def half(x):\n    return x * 0.5")
+    text = """
+        from numba import cuda
+        from shapes import half
+        half = cuda.jit(half, device=True)
+
+        @cuda.jit
+        def fill(out):
+            out[0] = half(3)
+    """
+    out = np.zeros(1)
+    kcc.load(write("program.py", text)).fill[1, 1](out)
+    assert out[0] == 1.5
 
 
 def test_a_redirected_file_both_runs_and_builds(write, run_file):

@@ -196,6 +196,7 @@ impl Scope {
             // `f = jit(f)` decorates the function, and `cuda = None` is the fallback for a failed import.
             Some(Binding::Item(first)) if matches!(first.sketch(), Sketch::Def(_)) => return,
             Some(Binding::Import(_)) if text(item).ends_with("None") => return,
+            Some(Binding::Import(_)) if decorates(&text(item), &name) => return,
             Some(_) => Binding::Host(item.span()),
         };
         self.names.insert(name, binding);
@@ -225,6 +226,12 @@ impl Scope {
             }
         }
     }
+}
+
+/// Whether an assignment is like `f = cuda.jit(f, device=True)` or `f = cuda.jit(device=True)(f)`.
+fn decorates(assignment: &str, name: &str) -> bool {
+    let text: String = assignment.split_whitespace().collect();
+    text.contains("jit(") && (text.contains(&format!("jit({name},")) || text.ends_with(&format!("({name})")))
 }
 
 fn item(outline: &Rc<Outline>, piece: Piece) -> Rc<Item> {

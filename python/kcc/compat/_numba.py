@@ -10,8 +10,9 @@ from .._core import Configured
 from .._definition import Definition
 from .._devices import get_device
 from .._errors import CompileError, LaunchError
-from .._kernel import Kernel, assembly_of
+from .._kernel import assembly_of
 from .._sources import define
+from ._dialect import DialectKernel
 from ._signatures import ArrayType, Scalar, Signature, argument_of, signature_of, type_of_argument
 
 _HINTS = {"cache", "forceinline", "inline", "launch_bounds", "lto", "max_registers", "boundscheck"}
@@ -27,9 +28,10 @@ class ArgumentError(LaunchError, TypeError):
     """The arguments do not suit the kernel."""
 
 
-class NumbaKernel(Kernel):
+class NumbaKernel(DialectKernel):
     """A kernel or a device function."""
 
+    _dialect, _decorator = "numba.cuda", "jit"
     _wraps = True
     _declared: list[Signature]
 
@@ -112,9 +114,7 @@ def _distance(given: list[object], signature: Signature) -> int:
 _K = TypeVar("_K", bound=NumbaKernel)
 
 
-def decorate(
-    kind: type[_K], dialect: str, first: Any, device: bool, options: dict[str, Any]
-) -> _K | Callable[[Any], _K]:
+def decorate(kind: type[_K], first: Any, device: bool, options: dict[str, Any]) -> _K | Callable[[Any], _K]:
     """`first` is a function, a signature, a list of signatures, or None."""
     settings = {
         "opt": 0 if options.pop("opt", None) is False else 3,
@@ -131,7 +131,7 @@ def decorate(
         texts = [f"{each.return_type or ''}({', '.join(map(str, each.args))},)" for each in declared if each.args]
         signature = f"{texts[0]!r}, " if len(texts) == 1 else ""
         decorator = f"_dialect.jit({signature}device=True)" if device else "_dialect.jit"
-        kernel = define(kind, Definition(getattr(function, "py_func", function), decorator, dialect), settings)
+        kernel = define(kind, Definition(getattr(function, "py_func", function), decorator, kind._dialect), settings)
         kernel._declared = declared
         if declared:
             # Numba compiles it now, with the values that its names have now.

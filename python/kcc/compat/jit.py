@@ -5,9 +5,9 @@ from typing import Any
 
 from .._definition import Definition
 from .._errors import CompileError
-from .._kernel import Kernel
 from .._names import device_name
 from .._sources import Function, define
+from ._dialect import DialectKernel
 
 
 class UnknownNameError(CompileError, NameError):
@@ -18,7 +18,8 @@ class MisuseError(CompileError, TypeError, ValueError):
     """A kernel has any other error. CuPy raises one or the other of these built-in exceptions."""
 
 
-class RawKernel(Kernel):
+class RawKernel(DialectKernel):
+    _dialect, _decorator = "cupyx.jit", "rawkernel()"
     _narrow = True
 
     def __call__(self, grid: Any, block: Any, args: Sequence[Any], shared_mem: int = 0, stream: object = None) -> None:
@@ -51,4 +52,4 @@ def rawkernel(*, mode: str = "cuda", device: bool = False) -> Callable[[Function
     if mode != "cuda":
         raise ValueError(f"kcc has only CuPy's 'cuda' mode, not {mode!r}")
     decorator = f"_dialect.rawkernel(device={bool(device)})"
-    return lambda function: define(RawKernel, Definition(function, decorator, "cupyx.jit"), {})
+    return lambda function: define(RawKernel, Definition(function, decorator, RawKernel._dialect), {})

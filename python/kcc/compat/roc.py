@@ -16,6 +16,8 @@ class HsaKernelLaunchError(LaunchError):
 
 
 class RocKernel(NumbaKernel):
+    _dialect = "numba.roc"
+
     def _translate(self, error: BaseException) -> BaseException:
         return HsaKernelLaunchError(*error.args) if type(error) is LaunchError else super()._translate(error)
 
@@ -26,7 +28,7 @@ def __getattr__(name: str) -> Any:
 
 def jit(signature: Any = None, device: bool = False, **options: Any) -> Any:
     """Makes a kernel, or with `device` a device function."""
-    return decorate(RocKernel, "numba.roc", signature, device, options)
+    return decorate(RocKernel, signature, device, options)
 
 
 def is_available() -> bool:

@@ -45,7 +45,7 @@ def __getattr__(name: str) -> Any:
 
 def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     """Makes a kernel, or with `device` a device function."""
-    return decorate(NumbaKernel, "numba.cuda", func_or_sig, device, options)
+    return decorate(NumbaKernel, func_or_sig, device, options)
 
 
 def synchronize() -> None:

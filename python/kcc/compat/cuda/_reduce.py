@@ -26,7 +26,7 @@ class Reduce:
                     total = functor(total, items[at])
                 partial[first] = total
 
-        self._fold: Any = decorate(NumbaKernel, "numba.cuda", fold, False, {})
+        self._fold: Any = decorate(NumbaKernel, fold, False, {})
 
     def __call__(
         self, arr: Any, size: int | None = None, res: DeviceArray | None = None, init: Any = 0, stream: object = 0
