@@ -1,5 +1,6 @@
 """Arrays in a device's memory, for programs that use no array library with its own."""
 
+import ctypes
 import math
 import operator
 from collections.abc import Iterable
@@ -70,6 +71,12 @@ class DeviceArray(Array):
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 
+    alloc_size = nbytes
+
+    @property
+    def device_ctypes_pointer(self) -> ctypes.c_void_p:
+        return ctypes.c_void_p(self._address)
+
     @property
     def strides(self) -> tuple[int, ...]:
         return tuple(step * self.dtype.itemsize for step in self._steps)
@@ -139,6 +146,9 @@ class DeviceArray(Array):
         if not (self.is_f_contiguous() if order == "F" else self.is_c_contiguous()):
             raise ValueError(f"only an array that is contiguous in {order} order can be reshaped")
         return self._like(self._outline().reshape(*shape, order=order))
+
+    def squeeze(self, axis: int | tuple[int, ...] | None = None) -> Self:
+        return self._like(self._outline().squeeze(axis))
 
     def ravel(self, order: str = "C") -> Self:
         return self.reshape(-1, order=order)

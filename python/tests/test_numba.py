@@ -117,6 +117,14 @@ def test_tuple_arguments_and_array_methods():
     assert len(summarise.instances) == 1
 
 
+@pytest.mark.parametrize("signature", ["UniTuple(f8, 2)(i4)", compat.Tuple((compat.f8, compat.f8))(int32)])
+def test_a_signature_with_a_tuple_result(signature):
+    pair = cuda.jit(signature, device=True)(lambda x: (x / 2, x / 4))
+    assert apply(lambda x: pair(x)[1], 3.5) == 0.75
+    with pytest.raises(TypeError, match="tuple parameters"):
+        cuda.jit("void(UniTuple(f8, 2))")
+
+
 def test_tuples_of_arrays_and_star_arguments():
     @cuda.jit
     def total(out, terms, scaled):
@@ -322,7 +330,9 @@ def test_a_context_tells_of_its_memory(device):
     free, total = context.get_memory_info()
     assert 0 < free <= total
     assert cuda.cudadrv.devices.gpus.current.name == context.device.name
-    assert isinstance(cuda.device_array(1), cuda.cudadrv.devicearray.DeviceNDArray)
+    array = cuda.device_array((1, 3)).squeeze()
+    assert isinstance(array, cuda.cudadrv.devicearray.DeviceNDArray)
+    assert (array.alloc_size, array[1:].device_ctypes_pointer.value - array.device_ctypes_pointer.value) == (24, 8)
 
 
 def test_roc():

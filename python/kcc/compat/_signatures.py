@@ -51,11 +51,25 @@ class Signature(NamedTuple):
     args: tuple[Type, ...]
 
 
+def tuple_result(*types: object, **named: object) -> Scalar:
+    """Numba's `Tuple` and `UniTuple`. A function with no declared result returns its tuple as it made it."""
+    return _TUPLE
+
+
+_TUPLE = Scalar("numba", "Tuple(())")
+
+
 def _own(ty: Any) -> Any:
     """One of Numba's own type objects as one of these."""
+    if str(ty).startswith(("Tuple(", "UniTuple(")):
+        return _TUPLE
     if hasattr(ty, "layout"):
         return ArrayType(_own(ty.dtype), ty.ndim, ty.layout)
-    return _evaluate(ast.parse("boolean" if str(ty) == "bool" else str(ty), mode="eval").body)
+    return _evaluate(ast.Name("boolean" if str(ty) == "bool" else str(ty))) if not isinstance(ty, str) else _parse(ty)
+
+
+def _parse(text: str) -> Any:
+    return _evaluate(ast.parse(text.strip(), mode="eval").body)
 
 
 def _evaluate(node: ast.expr) -> Any:
@@ -64,7 +78,9 @@ def _evaluate(node: ast.expr) -> Any:
     match node:
         case ast.Name(name) | ast.Attribute(attr=name) if name in types.__all__:
             return getattr(types, name)
-        case ast.Tuple(items):
+        case ast.Constant(int(count)):
+            return count
+        case ast.Tuple(items) | ast.List(items):
             return tuple(map(_evaluate, items))
         case ast.Slice(None, None, step):
             return slice(None, None, step and ast.literal_eval(step))
@@ -77,10 +93,12 @@ def _evaluate(node: ast.expr) -> Any:
 
 def signature_of(given: Any) -> Signature:
     if isinstance(given, str):
-        given = _evaluate(ast.parse(given.strip(), mode="eval").body)
-    if hasattr(given, "return_type"):
-        return Signature(given.return_type and _own(given.return_type), tuple(map(_own, given.args)))
-    return Signature(None, tuple(map(_own, given if isinstance(given, tuple) else [given])))
+        given = _parse(given)
+    result = getattr(given, "return_type", None)
+    args = tuple(map(_own, getattr(given, "args", given if isinstance(given, tuple) else [given])))
+    if _TUPLE in args:
+        raise TypeError("kcc has no tuple parameters in a signature; leave the signature out")
+    return Signature(result and _own(result), args)
 
 
 def argument_of(ty: Type) -> Json:
