@@ -77,7 +77,7 @@ impl Default for Options {
 }
 
 /// The text of a file that is not on disk.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
 pub struct GivenFile {
     /// Where imports find it.
     pub path: PathBuf,
@@ -131,7 +131,8 @@ pub enum Annotation {
 }
 
 /// What one parameter is instantiated with.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Argument {
     Typed(ParamKind),
     /// A `const` parameter's value, as an expression.

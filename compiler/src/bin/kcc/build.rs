@@ -14,7 +14,7 @@ use crate::cli::{Build, Check, Cli, Emit};
 use crate::console::{Console, print};
 
 pub fn check(Check { input, targets }: &Check, console: &mut Console) -> Result<()> {
-    let (targets, options) = (targets.resolve()?, input.options()?);
+    let (targets, options) = (targets.resolve()?, input.settings.options()?);
     if input.kernel.is_some() || !input.sig.is_empty() {
         return input.compile(&targets, &options, console).map(drop);
     }
@@ -29,7 +29,7 @@ pub fn check(Check { input, targets }: &Check, console: &mut Console) -> Result<
 pub fn build(build: &Build, console: &mut Console) -> Result<()> {
     let targets = build.targets.resolve()?;
     let artefacts = artefacts(build, &targets).unwrap_or_else(|why| bad_usage(&why));
-    let (builds, inputs) = build.input.compile(&targets, &build.input.options()?, console)?;
+    let (builds, inputs) = build.input.compile(&targets, &build.input.settings.options()?, console)?;
     let mut files = artefact::make_all(&artefacts, &builds, &build.input.file, console)?;
     if let Some(path) = &build.depfile {
         let rule = dependency_rule(files.iter().filter_map(|(path, _)| path.as_deref()), &inputs);

@@ -48,7 +48,7 @@ impl Call {
 
     /// The options, for a build that serves only this launch.
     pub fn options(&self) -> Result<Options> {
-        let mut options = self.input.options()?;
+        let mut options = self.input.settings.options()?;
         let block = self.shape().block.0.map(|threads| threads.clamp(0, 1 << 20));
         // The plan refuses any other.
         let is_valid = (1..=MAX_BLOCK_THREADS.into()).contains(&block.iter().product::<i64>());

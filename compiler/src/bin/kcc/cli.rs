@@ -155,6 +155,13 @@ pub struct Input {
     /// Argument types for a generic kernel, as in 'scale(f32[:], i32)'; repeat it for more instances
     #[arg(long, value_name = "SIGNATURE", help_heading = "Compiling")]
     pub sig: Vec<String>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+/// The options of a compilation, which `kcc serve` takes as JSON.
+#[derive(Clone, Debug, PartialEq, Args, serde::Deserialize)]
+pub struct Settings {
     /// The schedule of a loop kernel; `auto` is the compiler's own
     #[arg(long, value_name = "NAME", help_heading = "Compiling")]
     pub schedule: Option<String>,
@@ -167,10 +174,12 @@ pub struct Input {
     /// 0 keeps variables for a debugger, 1 simplifies, 2 adds variants for dense arrays, 3 merges threads
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 3, value_parser = clap::value_parser!(u8).range(..=3))]
     #[arg(help_heading = "Compiling")]
+    #[serde(rename = "opt")]
     pub level: u8,
     /// The fewest threads in a launch for which -O3 merges them
-    #[arg(long, value_name = "THREADS", default_value_t = kcc::passes::Options::default().merge_from)]
+    #[arg(long, value_name = "THREADS", default_value_t = merge_from())]
     #[arg(value_parser = clap::value_parser!(i64).range(1..), help_heading = "Compiling")]
+    #[serde(default = "merge_from")]
     pub merge_from: i64,
     /// Add line tables for profilers and debuggers; the code is as fast
     #[arg(short = 'g', help_heading = "Compiling")]
@@ -183,7 +192,12 @@ pub struct Input {
     pub unchecked: bool,
     /// LLVM bitcode that defines `extern` functions
     #[arg(long, value_name = "FILE.bc", value_hint = ValueHint::FilePath, help_heading = "Compiling")]
+    #[serde(default)]
     pub link: Vec<PathBuf>,
+}
+
+fn merge_from() -> i64 {
+    kcc::passes::Options::default().merge_from
 }
 
 #[derive(Debug, Args)]

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use kcc::ir::FpMode;
 use kcc::{Compiled, Compiler, Error, Library, Options, Result, Target};
 
-use crate::cli::{Fp, Input, Named, Targets};
+use crate::cli::{Fp, Input, Named, Settings, Targets};
 use crate::console::Console;
 
 impl Targets {
@@ -30,7 +30,7 @@ impl From<Fp> for FpMode {
     }
 }
 
-impl Input {
+impl Settings {
     pub fn options(&self) -> Result<Options> {
         let read = |path: &PathBuf| {
             let bytes = std::fs::read(path).map_err(|error| Error::io("read", path, error))?;
@@ -52,10 +52,12 @@ impl Input {
             ..Default::default()
         })
     }
+}
 
+impl Input {
     /// Every file that a compilation has read.
     pub fn files_read(&self, compiler: &Compiler) -> Vec<PathBuf> {
-        [compiler.files_read(), &self.link].concat()
+        [compiler.files_read(), &self.settings.link].concat()
     }
 
     /// Compiles what `--kernel` and `--sig` select, for each target, and lists the files read.

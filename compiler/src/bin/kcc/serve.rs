@@ -9,14 +9,15 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use kcc::driver::DeviceInfo;
 use kcc::frontend::{GivenFile, Program};
-use kcc::ir::{ParamKind, Sources, Span};
+use kcc::ir::{Sources, Span};
 use kcc::{
-    Annotation, Compiled, Compiler, Description, Diagnostic, Error, Instance, Options, Report, Result, Target,
+    Annotation, Argument, Compiled, Compiler, Description, Diagnostic, Error, Instance, Options, Report,
+    Result, Target,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::cli::Fp;
+use crate::cli::Settings;
 use crate::console::print;
 
 #[derive(Deserialize)]
@@ -32,21 +33,9 @@ enum Request {
 #[derive(Deserialize, PartialEq)]
 struct Source {
     path: PathBuf,
-    files: Vec<File>,
-    defines: Vec<(String, String)>,
-    include: Vec<PathBuf>,
-    schedule: Option<String>,
-    opt: u8,
-    fp: Fp,
-    unchecked: bool,
-    line_tables: bool,
-}
-
-#[derive(Deserialize, PartialEq)]
-struct File {
-    path: PathBuf,
-    name: String,
-    text: String,
+    files: Vec<GivenFile>,
+    #[serde(flatten)]
+    settings: Settings,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -57,13 +46,6 @@ struct Build {
     /// With none, the build is for the default target.
     device: Option<DeviceInfo>,
     block: Option<[u32; 3]>,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-enum Argument {
-    Typed(ParamKind),
-    Const(String),
 }
 
 #[derive(Deserialize)]
@@ -123,22 +105,8 @@ fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
 
 impl Source {
     fn open(&self, device: Option<&DeviceInfo>, block: Option<[u32; 3]>) -> Result<Compiler> {
-        let given = |File { path, name, text }: &File| GivenFile {
-            path: path.clone(),
-            name: name.clone(),
-            text: text.clone(),
-        };
-        let options = Options {
-            files: self.files.iter().map(given).collect(),
-            defines: self.defines.clone(),
-            include_dirs: self.include.clone(),
-            schedule: self.schedule.clone(),
-            unchecked: self.unchecked,
-            fp: self.fp.into(),
-            line_tables: self.line_tables,
-            passes: kcc::passes::Options { level: self.opt, block, ..Default::default() },
-            ..Default::default()
-        };
+        let mut options = Options { files: self.files.clone(), ..self.settings.options()? };
+        options.passes.block = block;
         Ok(Compiler::open(&self.path, device.map_or_else(|| "sm_75".parse(), Target::of)?, &options))
     }
 
@@ -168,13 +136,8 @@ fn describe(function: &Description) -> Value {
 
 impl Build {
     fn compile(&self) -> Result<Compiled> {
-        let argument = |argument: &Argument| match argument {
-            Argument::Typed(kind) => kcc::Argument::Typed(kind.clone()),
-            Argument::Const(text) => kcc::Argument::Const(text.clone()),
-        };
-        let arguments = self.arguments.iter().map(|each| each.as_ref().map(argument)).collect();
         self.source
             .open(self.device.as_ref(), self.block)?
-            .compile(&[Instance { name: self.name.clone(), arguments }])
+            .compile(&[Instance { name: self.name.clone(), arguments: self.arguments.clone() }])
     }
 }

@@ -59,7 +59,7 @@ pub fn explain(Explain { input, targets, html }: &Explain, console: &mut Console
         return Err(Error::Message("`cpu` has no device code to explain; name a GPU's target".into()));
     }
     let (compiled, inputs) =
-        input.compile(&targets, &Options { explain: true, ..input.options()? }, console)?;
+        input.compile(&targets, &Options { explain: true, ..input.settings.options()? }, console)?;
     let builds: Vec<_> = compiled.iter().map(|compiled| Build::of(compiled, console)).try_collect()?;
     let summary = builds.iter().map(text::describe).join("\n");
     if let Some(path) = html {
