@@ -36,6 +36,10 @@ def all(items):
     return True
 
 
+def contains(items, wanted):
+    return any(item == wanted for item in (items.flat if _kind(items) == "array" else items))
+
+
 def bound(dtype, is_highest):
     """The highest or the lowest value of a real type."""
     bits = 8 * dtype.itemsize
@@ -53,6 +57,8 @@ def extreme(items, pick, is_least):
         return pick(*items) if len(items) > 1 else items[0]
     _require(_kind(items) in ("array", "other"), "`min` and `max` take two or more values, or a generator")
     sample, count, seen = _sample(items), _count(items), 0
+    if _kind(sample) in ("tuple", "struct"):
+        return extreme_by(items, is_least, None, None)
     best = bound(type(sample) if _kind(sample) in ("bool", "signed", "unsigned", "float") else int, is_least)
     for item in items:
         best = pick(best, item)
@@ -60,3 +66,30 @@ def extreme(items, pick, is_least):
             seen += 1
     assert (seen if count is None else count) > 0, "`min` or `max` of no items"
     return best
+
+
+def extreme_by(items, is_least, key, default):
+    """`min` or `max` with a `key` or a `default`. As in Python, the first of equal items wins."""
+    measure = (lambda item: item) if key is None else key
+    best = _zero(_sample(items)) if default is None else default
+    record, found = _zero(_sample(measure(item) for item in items)), False
+    for item in items:
+        size = measure(item)
+        if not found or (size < record if is_least else size > record):
+            best, record, found = item, size, True
+    assert found or default is not None, "`min` or `max` of no items"
+    return best
+
+
+def precedes(a, b, or_equal):
+    """The order of two tuples."""
+    for first, second in zip(a, b):
+        if first != second:
+            return first < second
+    return len(a) <= len(b) if or_equal else len(a) < len(b)
+
+
+def _zero(sample):
+    if _kind(sample) == "tuple":
+        return tuple(_zero(part) for part in sample)
+    return 0 if sample is None else type(sample)()

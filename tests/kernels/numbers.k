@@ -143,3 +143,12 @@ def a_large_u64_is_never_taken_for_a_negative_int(n: u64, big: u64, x: i32[:], o
 def nor_by_a_loop_kernel(n: u64, out: i32[:]):
     for i in range(n):
         out[i] = 1
+
+
+#> run: n=66 x=1
+#> prints: 7219428434016265740 0 4290 6 660 1.1920929e-07 5e-324 68.0
+@kernel
+def counting_and_spacing_from_math(n: int, x: f32):
+    from math import comb, gcd, lcm, perm, sumprod, ulp
+
+    print(comb(n, 33), comb(3, n), perm(n, 2), gcd(n, 12, -18), lcm(n, 4, 5), ulp(x), ulp(0.0), sumprod((x, 2), (n, x)))

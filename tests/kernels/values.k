@@ -146,3 +146,40 @@ def an_assert_shows_its_integers(n: i32):
 def fields_take_formats(n: i32, x: f32, big: u64):
     print(f"{n=} {n + 1 = } |{n:6}|{n:<6d}|{n:06x}|{n:o}|{big:X}|{n < 0:02}|")
     print(f"|{x:.3f}|{x:+.2e}|{x:g}|{x * 1e8:g}|{x:5}|{n:.1f}|{x / 0:5.1f}|{'ab':4}|{'ab':>4}|{x!r}|")
+
+
+#> run: n=3 out=zeros:i32[8]
+#> out: 1 0 1 1 1 0 3 1
+@struct
+class Size:
+    value: i32
+
+    def __abs__(self):
+        return abs(self.value)
+
+    def __eq__(self, other):
+        return abs(self) == abs(other)
+
+    def __lt__(self, other):
+        return abs(self) < abs(other)
+
+
+@kernel
+def a_struct_says_how_it_compares(n: i32, out: i32[:]):
+    a, b, zero = Size(n), Size(-n), Size(0)
+    out[:6] = a == b, a != b, (a, 1) == (b, 1), a in (zero, b), b > zero, b < zero
+    out[6:] = abs(b), a is not None
+
+
+#> run: x=arange:i32[2,3] n=-5
+#> prints: True False True True False
+#> prints: 15 5 2.5 4 3 2
+#> prints: 1 (2, 5) -1 -5
+#> prints: (1, 0) (1, 2) True False True
+@kernel
+def arrays_are_searched_and_reduced(x: i32[:, :], n: int):
+    print(4 in x, 4 in x[0], -n in range(1, 9, 2), "m_" in "sm_90", n in range(n + 1, 0))
+    print(x.sum(), x.max(), x.mean(), x.transpose()[1, 1], n.bit_length(), n.bit_count())
+    nearest = min(range(3), key=lambda j: abs(x[1, j] - 4))
+    print(nearest, max(enumerate(x[1]), key=lambda pair: pair[1]), max(x[0, 3:], default=-1), max(2, n, key=abs))
+    print(min((x[1, j] % 2 + 2 * (j == 1), j) for j in range(3)), max((1, n), (1, 2)), (1, n) < (1, 2), (n,) < (n,), (n,) <= (n,))

@@ -2,6 +2,7 @@
 
 use super::call::Argument;
 use super::decorator::Role;
+use super::operator::OPERATOR_METHODS;
 use super::types::{Class, Ty};
 use super::value::Val;
 use super::{Lower, Res};
@@ -11,6 +12,13 @@ use itertools::Itertools;
 use kcc_ir::StructType;
 use std::rc::Rc;
 use std::sync::Arc;
+
+/// Whether Python would call a method of this name by itself, where kcc would carry on without it.
+fn would_be_ignored(name: &str) -> bool {
+    let Some(bare) = name.strip_prefix("__").and_then(|rest| rest.strip_suffix("__")) else { return false };
+    ["init", "post_init", "new", "setattr", "getattribute"].contains(&bare)
+        || bare.strip_prefix('i').is_some_and(|rest| OPERATOR_METHODS.contains(&rest))
+}
 
 impl Lower {
     pub fn define_class(&mut self, class: &ast::Class) -> Res<Val> {
@@ -36,7 +44,14 @@ impl Lower {
                         return self.refuse(Code::Duplicate, format!("the field `{field}` is defined twice"));
                     }
                     names.push(field.to_string());
-                    fields.push(self.eval(annotation).and_then(|ty| self.as_type(&ty))?);
+                    let ty = self.eval(annotation)?;
+                    if let Val::Spec(_) = ty {
+                        let error = self.error(Code::Type, "a field cannot be an array or a pointer");
+                        return self.fail(error.help(
+                            "use a vector, such as `vec[f32, 4]`, or pass the array beside the struct",
+                        ));
+                    }
+                    fields.push(self.as_type(&ty)?);
                     defaults.push(value.as_ref().map(|value| self.eval(value)).transpose()?);
                     if fields.iter().map(Ty::size).sum::<u32>() > limits::STRUCT_BYTES {
                         return self.over_limit("bytes in a struct", limits::STRUCT_BYTES);
@@ -44,6 +59,11 @@ impl Lower {
                 }
                 (StmtKind::Assign { value, .. }, Some(constant)) => {
                     members.push((constant.clone(), self.eval(value)?))
+                }
+                (StmtKind::Def(method), _) if would_be_ignored(&method.name.name) => {
+                    let message = format!("a struct cannot have `{}`", method.name.name);
+                    let help = "a struct is made from its fields, and `a += b` is `a = a + b`; write a function for anything else";
+                    return self.fail(self.error_at(Code::Unsupported, message, method.name.span).help(help));
                 }
                 (StmtKind::Def(method), _) => members.push((method.name.name.clone(), self.define(method)?)),
                 (StmtKind::Expr(ast::Expr { kind: ExprKind::Str(_), .. }) | StmtKind::Pass, _) => {}

@@ -1,7 +1,6 @@
 //! Attributes that are not places: an array's shape, a module's names, methods.
 
 use super::builtins;
-use super::frame::Dialect;
 use super::place::part_of;
 use super::types::Ty;
 use super::value::Val;
@@ -14,7 +13,8 @@ use std::rc::Rc;
 const OF_ARRAYS: &[&str] = &[
     "shape", "strides", "size", "ndim", "dtype", "itemsize", "nbytes", "T", "flat", "reshape", "view", "fill",
 ];
-const NUMBA_METHODS: &[&str] = &["sum", "prod", "min", "max", "any", "all", "mean", "ravel"];
+/// Those that `stdlib/kcc/methods.k` has.
+const ARRAY_METHODS: &[&str] = &["sum", "prod", "min", "max", "any", "all", "mean", "ravel", "transpose"];
 
 impl Lower {
     pub fn member(&mut self, val: &Val, Ident { name, span }: &Ident) -> Res<Val> {
@@ -26,7 +26,7 @@ impl Lower {
         }
         self.usable(val)?;
         let candidates: Vec<String> = match val {
-            Val::Array(_) => OF_ARRAYS.iter().map(|name| name.to_string()).collect(),
+            Val::Array(_) => OF_ARRAYS.iter().chain(ARRAY_METHODS).map(|name| name.to_string()).collect(),
             Val::Struct(class, _) => {
                 let fields = class.layout.fields.iter().map(|field| field.name.clone());
                 fields.chain(class.members.iter().map(|member| member.0.to_string())).collect()
@@ -94,13 +94,9 @@ impl Lower {
             _ if val.is_real() && name == "view" => self.library_member("numbers", "view").ok()?,
             Val::Array(_) if name == "fill" => self.library_member("arrays", "assign").ok()?,
             _ if val.is_number() && name == "conjugate" => self.library_member("complex", name).ok()?,
-            _ if self.env.dialect == Dialect::Numba
-                && match val {
-                    Val::Array(_) => NUMBA_METHODS.contains(&name),
-                    _ => self.is_integer(val) && name == "bit_count",
-                } =>
-            {
-                self.library_member("compat/methods", name).ok()?
+            Val::Array(_) if ARRAY_METHODS.contains(&name) => self.library_member("methods", name).ok()?,
+            _ if self.is_integer(val) && matches!(name, "bit_count" | "bit_length") => {
+                self.library_member("methods", name).ok()?
             }
             _ => return None,
         };

@@ -5,6 +5,7 @@ mod array;
 mod builtins;
 mod call;
 mod class;
+mod compare;
 mod constant;
 mod control;
 mod decorator;

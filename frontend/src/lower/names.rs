@@ -35,6 +35,10 @@ fn replacement(name: &str) -> Option<&'static str> {
         "cuda" | "jit" | "roc" => "kcc's names need no prefix: write `grid(1)` and `syncthreads()`",
         "np" => "add `import numpy as np`",
         "math" => "add `import math`, or call the function with no prefix",
+        "property" | "staticmethod" | "classmethod" => "write a plain method, or a function beside the class",
+        "dataclass" => "write `@struct`",
+        "clamp" | "clip" => "write `min(max(x, low), high)`",
+        "next" | "iter" => "write a `for` loop that ends with `break` or `return`",
         "str" | "repr" => "`print` and f-strings take numbers as they are",
         _ => return None,
     })

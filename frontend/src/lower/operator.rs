@@ -1,4 +1,4 @@
-//! Arithmetic, bitwise and comparison operators.
+//! Arithmetic and bitwise operators.
 
 use super::frame::Dialect;
 use super::number::{Number, widen};
@@ -6,12 +6,16 @@ use super::types::Ty;
 use super::value::Val;
 use super::{Lower, Res};
 use crate::Code;
-use crate::syntax::ast::{BinaryOp, CompareOp, UnaryOp};
+use crate::syntax::ast::{BinaryOp, UnaryOp};
 use kcc_ir::{Prim, Type, Value};
 use num_traits::ToPrimitive;
 
 /// The largest constant exponent of a float that becomes multiplications.
 const SMALL_POWER: u128 = 8;
+
+/// By [`BinaryOp`], without their underscores.
+pub(super) const OPERATOR_METHODS: [&str; 12] =
+    ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor"];
 
 impl Lower {
     pub fn binary(&mut self, op: BinaryOp, a: &Val, b: &Val) -> Res<Val> {
@@ -37,18 +41,16 @@ impl Lower {
     }
 
     fn operator_method(&mut self, op: BinaryOp, a: &Val, b: &Val) -> Res<Val> {
-        let name = [
-            "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor",
-        ];
         for (prefix, own, other) in [("", a, b), ("r", b, a)] {
-            if let Some(method) = self.method(own, &format!("__{prefix}{}__", name[op as usize])) {
+            if let Some(method) = self.method(own, &format!("__{prefix}{}__", OPERATOR_METHODS[op as usize]))
+            {
                 return self.call_with(&method, [other.clone()]);
             }
         }
         self.unsupported_operands(op.symbol(), a, b)
     }
 
-    fn unsupported_operands<T>(&mut self, symbol: &str, a: &Val, b: &Val) -> Res<T> {
+    pub fn unsupported_operands<T>(&mut self, symbol: &str, a: &Val, b: &Val) -> Res<T> {
         self.usable(a)?;
         self.usable(b)?;
         let message =
@@ -282,7 +284,9 @@ impl Lower {
                 Ok(Val::complex(self.unary(op, &parts[0])?, self.unary(op, &parts[1])?))
             }
             _ => {
-                if let Some(method) = self.method(val, "__neg__").filter(|_| op == UnaryOp::Minus) {
+                if let Some(method) =
+                    self.method(val, if op == UnaryOp::Minus { "__neg__" } else { "__pos__" })
+                {
                     return self.call_with(&method, []);
                 }
                 let common = match self.number(val) {
@@ -295,94 +299,5 @@ impl Lower {
                 }
             }
         }
-    }
-
-    pub fn compare(&mut self, op: CompareOp, a: &Val, b: &Val) -> Res<Val> {
-        use CompareOp::*;
-        let result = match op {
-            Gt => return self.compare(Lt, b, a),
-            Ge => return self.compare(Le, b, a),
-            _ if !matches!(op, In | NotIn | Is | IsNot)
-                && (matches!(a, Val::Vec(_)) || matches!(b, Val::Vec(_))) =>
-            {
-                return self.lanewise(&[a, b], &mut |this, lane| this.compare(op, lane[0], lane[1]));
-            }
-            Lt | Le | Ne if a.is_real() && b.is_real() => {
-                return self.compare_reals(op, a, b).map(Val::Scalar);
-            }
-            Lt | Le => return self.unsupported_operands(if op == Lt { "<" } else { "<=" }, a, b),
-            Is | IsNot if a.is_number() && b.is_number() && self.real_type(a) != self.real_type(b) => {
-                self.b.bool(false)
-            }
-            Eq | Ne | Is | IsNot => self.equal(a, b)?,
-            In | NotIn => self.collect(b)?.iter().try_fold(self.b.bool(false), |found, item| {
-                self.equal(a, item).map(|equal| self.b.binary(Prim::Or, found, equal))
-            })?,
-        };
-        Ok(Val::Scalar(if matches!(op, Ne | IsNot | NotIn) { self.b.not(result) } else { result }))
-    }
-
-    fn equal(&mut self, a: &Val, b: &Val) -> Res<Value> {
-        self.usable(a)?;
-        self.usable(b)?;
-        let (first, second) = match (a, b) {
-            _ if a.is_real() && b.is_real() => return self.compare_reals(CompareOp::Eq, a, b),
-            _ if a.is_number() && b.is_number() => (self.parts(a).to_vec(), self.parts(b).to_vec()),
-            (Val::Tuple(_), Val::Tuple(_)) if a.items().len() == b.items().len() => {
-                (a.items().to_vec(), b.items().to_vec())
-            }
-            (Val::Struct(class, first), Val::Struct(other, second)) if class == other => {
-                (first.to_vec(), second.to_vec())
-            }
-            (Val::Vec(first), Val::Vec(second)) if first.len() == second.len() => {
-                [first, second].map(|lanes| lanes.iter().copied().map(Val::Scalar).collect()).into()
-            }
-            (Val::Array(_), other) | (other, Val::Array(_)) if !matches!(other, Val::None) => {
-                return self.unsupported_operands("==", a, b);
-            }
-            _ => return Ok(self.b.bool(a.is(b))),
-        };
-        first.iter().zip(&second).try_fold(self.b.bool(true), |all, (a, b)| {
-            self.equal(a, b).map(|equal| self.b.binary(Prim::And, all, equal))
-        })
-    }
-
-    /// `op` is `Eq`, `Ne`, `Lt` or `Le`.
-    fn compare_reals(&mut self, op: CompareOp, a: &Val, b: &Val) -> Res<Value> {
-        let (prim, holds): (_, fn(std::cmp::Ordering) -> bool) = match op {
-            CompareOp::Eq => (Prim::Eq, |order| order.is_eq()),
-            CompareOp::Ne => (Prim::Ne, |order| order.is_ne()),
-            CompareOp::Lt => (Prim::Lt, |order| order.is_lt()),
-            _ => (Prim::Le, |order| order.is_le()),
-        };
-        let integers = self.is_integer(a) && self.is_integer(b);
-        // A constant that no 64-bit type holds lies beyond every other operand.
-        let beyond = |val: &Val| match val {
-            Val::Int(value) if value.to_i64().is_none() && value.to_u64().is_none() => value.clone(),
-            _ => 0.into(),
-        };
-        match (a, b) {
-            (Val::Int(a), Val::Int(b)) => return Ok(self.b.bool(holds(a.cmp(b)))),
-            _ if integers && beyond(a) != beyond(b) => {
-                return Ok(self.b.bool(holds(beyond(a).cmp(&beyond(b)))));
-            }
-            _ => {}
-        }
-        let common = if self.is_constant(a) && self.is_constant(b) {
-            self.in_kcc(|it| it.common(&[a, b]))
-        } else {
-            self.common(&[a, b])
-        }?;
-        let (x, y) = (self.operand(a, common)?, self.operand(b, common)?);
-        let result = self.b.binary(prim, x, y);
-        let is_signed = |val: &Val| self.real_type(val).is_some_and(Type::is_signed);
-        if common.ty() != Type::U64 || self.env.dialect != Dialect::Kcc || is_signed(a) == is_signed(b) {
-            return Ok(result);
-        }
-        let (signed, order) =
-            if is_signed(a) { (a, std::cmp::Ordering::Less) } else { (b, std::cmp::Ordering::Greater) };
-        let (signed, zero) = (self.scalar(signed, Type::I64)?, self.b.i64(0));
-        let (negative, then) = (self.b.binary(Prim::Lt, signed, zero), self.b.bool(holds(order)));
-        Ok(self.b.select(negative, then, result))
     }
 }

@@ -127,3 +127,24 @@ def k(x: f32[:]):
 @kernel
 def k(x: f32[:]):
     break  # error[syntax]: loop
+# ---
+@struct
+class Angle:
+    turns: f32
+
+    def __init__(self, degrees):  # error[unsupported]: made from its fields
+        self.turns = degrees / 360
+
+
+@kernel
+def k(angles: Angle[:]):
+    pass
+# ---
+@struct
+class Filter:
+    taps: f32[4]  # error[type]: vec[f32, 4]
+
+
+@kernel
+def k(filters: Filter[:]):
+    pass

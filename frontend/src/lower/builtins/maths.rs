@@ -25,7 +25,7 @@ pub const ALL: &[Builtin] = table! {
     "x" to_integer: "_to_int";
     "x exponent" ldexp: "ldexp";
     "x" abs: "abs";
-    "*values" extreme: "min" "max" "fmin" "fmax";
+    "*values key? default?" extreme: "min" "max" "fmin" "fmax";
     "x" bits: "popc" "clz" "ctz" "brev";
     "a b" multiply_high: "mulhi";
     "dtype x" bitcast: "bitcast";
@@ -84,6 +84,9 @@ fn ldexp(lower: &mut Lower, call: &Call) -> Res<Val> {
 }
 
 fn abs(lower: &mut Lower, call: &Call) -> Res<Val> {
+    if let Some(method) = lower.method(&call[0], "__abs__") {
+        return lower.call_with(&method, []);
+    }
     lower.lanewise(&[&call[0]], &mut |lower, vals| match vals[0] {
         Val::Int(value) => Ok(Val::Int(value.abs())),
         Val::Float(value) => Ok(Val::Float(value.abs())),
@@ -96,7 +99,15 @@ fn abs(lower: &mut Lower, call: &Call) -> Res<Val> {
 
 fn extreme(lower: &mut Lower, call: &Call) -> Res<Val> {
     let (is_least, values) = (call.name.ends_with("min"), call[0].items());
-    if let [items] = values {
+    let are_compound = matches!(values, [Val::Tuple(_) | Val::Struct(..), _, ..]);
+    if are_compound || call.get(1).or(call.get(2)).is_some() {
+        let (items, is_least) = (if let [items] = values { items } else { &call[0] }, lower.bool(is_least));
+        return lower.call_library(
+            "reductions",
+            "extreme_by",
+            [items, &is_least, &call[1], &call[2]].map(Val::clone),
+        );
+    } else if let [items] = values {
         let pick = Val::Builtin(super::find(call.name).expect("it is being called"));
         let is_least = lower.bool(is_least);
         return lower.call_library("reductions", "extreme", [items.clone(), pick, is_least]);
