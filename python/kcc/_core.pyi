@@ -2,6 +2,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self, SupportsIndex, final
 
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+__all__ = ["Array", "Configured", "Device", "Dispatcher", "Element", "Event", "Instance", "Memory", "Stream", "Value"]
+__all__ += ["borrow", "devices", "from_capsule", "synchronize", "xoroshiro_states"]
 
 _Dims = SupportsIndex | Sequence[SupportsIndex]
 
@@ -26,6 +30,7 @@ class Device:
     def synchronize(self) -> None:
         """As `kcc.synchronize`, for this device."""
 
+@disjoint_base
 class Stream:
     """A new stream, or with `handle` another library's CUDA stream."""
 
@@ -59,6 +64,7 @@ class Memory:
     @property
     def address(self) -> int: ...
 
+@disjoint_base
 class Array:
     def __new__(
         cls,
@@ -84,8 +90,8 @@ class Array:
     def _stream(self) -> int | None: ...
     @property
     def _owner(self) -> object: ...
-    def _read(self, into: NDArray[Any], /) -> None: ...
-    def _write(self, source: NDArray[Any], /) -> None: ...
+    def _read(self, into: NDArray[Any]) -> None: ...
+    def _write(self, source: NDArray[Any]) -> None: ...
 
 def borrow(object: object) -> Array | None: ...
 def from_capsule(capsule: object, stream: int | None) -> Array: ...
@@ -109,6 +115,7 @@ class Configured:
     def _left_out_shapes(self, instance: Instance, args: list[Any]) -> list[list[int]]: ...
     def _launch(self, instance: Instance, args: list[Any]) -> None: ...
 
+@disjoint_base
 class Dispatcher:
     def __new__(cls, *_args: Any, **_kwargs: Any) -> Self: ...
     def __getitem__(

@@ -101,9 +101,9 @@ impl Array {
         with_bytes(&into, |bytes| waiting(py, || self.view.read(bytes)))
     }
 
-    fn _write(&self, py: Python, from: PyBuffer<u8>) -> PyResult<()> {
+    fn _write(&self, py: Python, source: PyBuffer<u8>) -> PyResult<()> {
         // SAFETY: the buffer is held, and is one run of bytes.
-        let bytes = unsafe { std::slice::from_raw_parts(start(&from)?, from.len_bytes()) };
+        let bytes = unsafe { std::slice::from_raw_parts(start(&source)?, source.len_bytes()) };
         waiting(py, || self.view.write(bytes))
     }
 }

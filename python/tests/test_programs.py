@@ -50,6 +50,14 @@ def test_races_on_cpu(allowed, write):
     assert (done.returncode == 0) == (allowed == "1")
 
 
+def test_the_stub_describes_the_extension(tmp_path):
+    pytest.importorskip("mypy")
+    env = os.environ | {"MYPYPATH": str(ROOT / "python")}
+    command = [sys.executable, "-m", "mypy.stubtest", "kcc._core"]
+    done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
 def test_dask_workers_run_a_kernel(tmp_path):
     pytest.importorskip("distributed")
     env = os.environ | {"KCC_CACHE_DIR": str(tmp_path)}

@@ -5,7 +5,7 @@ from ._signatures import Scalar, tuple_result
 __all__ = ["b1", "bool_", "boolean", "byte", "c8", "c16", "complex64", "complex128", "double", "none", "void"]
 __all__ += ["f2", "f4", "f8", "float16", "float32", "float64", "i1", "i2", "i4", "i8", "int_", "intc", "intp"]
 __all__ += ["int8", "int16", "int32", "int64", "u1", "u2", "u4", "u8", "uint", "uintc", "uintp"]
-__all__ += ["uint8", "uint16", "uint32", "uint64", "Tuple", "UniTuple"]
+__all__ += ["Tuple", "UniTuple", "uint8", "uint16", "uint32", "uint64"]
 
 Tuple = UniTuple = tuple_result
 void = none = Scalar("numba", "void")
