@@ -27,9 +27,11 @@ test: setup-tests
 lint: setup-tests
 	scripts/lint
 
-dist: build
+dist: build setup-tests
+	rm -rf target/dist
 	scripts/dist $(KCC) target/dist
 	scripts/wheel $(KCC) target/dist --release
+	scripts/check-packages tarball wheel
 
 setup:
 	@scripts/setup
