@@ -15,6 +15,7 @@ mod toolchain;
 pub use code::{Code, Ty, Val};
 pub use inkwell;
 pub use job::{Error, Job, Library, Occupancy, Options, Resources, Result, block_threads};
+pub use lower::prim::apply;
 pub use pipeline::{Output, compile, compile_in_parts, llvm_ir, source_path};
 pub use shim::outcome;
 pub use target::{Address, Atomic, Machine, Register, Target, Transfer};

@@ -1,5 +1,6 @@
 //! kcc's NVIDIA back end.
 
+mod maths;
 mod memory;
 mod sm;
 mod target;

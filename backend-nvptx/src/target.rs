@@ -8,7 +8,7 @@ use kcc_backend_llvm::inkwell::{FloatPredicate, GlobalVisibility};
 use kcc_backend_llvm::{Atomic, Code, Machine, Register, Result, Target, Transfer, Val};
 use kcc_ir::{Axis, Barrier, Const, Function, Prim, Scope, Shuffle, Space, Type};
 
-use crate::{Sm, memory};
+use crate::{Sm, maths, memory};
 
 /// kcc's passes have done these jobs, or ptxas will.
 const NEEDLESS_PASSES: &str = "separate-const-offset-from-gep speculative-execution slsr early-cse \
@@ -152,6 +152,7 @@ impl Target for Sm {
         let has_nan_form = ty == Type::F32 && self.capability() >= 80;
         Some(match (prim, ty) {
             (Prim::RsqrtNormal, Type::F32) => code.call("llvm.nvvm.rsqrt.approx.ftz.f", code.ty(ty), args),
+            (Prim::Erfc, Type::F32) => maths::erfc(code, args[0]),
             (Prim::Tanh, Type::F32) if code.is_fast() => {
                 code.asm("tanh.approx.f32 $0, $1;", "=f,f", &[code.ty(ty)], args)[0]
             }

@@ -9,7 +9,7 @@ mod cast;
 mod control;
 mod faults;
 mod memory;
-mod prim;
+pub(crate) mod prim;
 mod report;
 mod threads;
 
