@@ -16,6 +16,17 @@ fn the_default_is_ptx_in_the_current_folder() {
 }
 
 #[test]
+fn the_ending_of_the_output_says_what_to_emit() {
+    let folder = Folder::new();
+    folder.ok(
+        "kcc build saxpy.k -o a.cubin && kcc build saxpy.k -o a.s && kcc build saxpy.k --emit ptx -o a.ll",
+    );
+    assert!(folder.bytes("a.cubin").starts_with(ELF));
+    assert_has(&folder.text("a.s"), &[".entry saxpy("]);
+    assert_eq!(folder.text("a.ll"), folder.text("a.s"));
+}
+
+#[test]
 fn every_kind_is_written() {
     let folder = Folder::new();
     folder.ok("kcc build saxpy.k --target sm_90 --emit ptx,cubin,fatbin,ir,llvm,json,c --out-dir a/b");

@@ -65,7 +65,13 @@ fn artefacts(build: &Build, targets: &[Target]) -> Result<Vec<Artefact>, String>
         Target::Amd(_) => Emit::Hsaco,
         Target::Cpu { .. } => Emit::Ir,
     };
-    let kinds = if build.emit.is_empty() { targets.iter().map(usual).collect() } else { build.emit.clone() };
+    let ending = build.output.as_deref().and_then(Path::extension).unwrap_or_default();
+    let unasked = |target: &Target| {
+        let named = Emit::value_variants().iter().find(|kind| kind.ending() == ending && kind.suits(*target));
+        named.copied().unwrap_or(usual(target))
+    };
+    let kinds =
+        if build.emit.is_empty() { targets.iter().map(unasked).collect() } else { build.emit.clone() };
     if let Some(idle) = targets.iter().find(|&&target| !kinds.iter().any(|kind| kind.suits(target))) {
         return Err(format!(
             "nothing in --emit applies to the target {idle}, which takes `{}`",

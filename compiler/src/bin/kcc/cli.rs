@@ -221,7 +221,7 @@ pub struct Build {
     pub input: Input,
     #[command(flatten)]
     pub targets: Targets,
-    /// What to write [default: ptx, or hsaco for a gfx target]
+    /// What to write [default: what -o's ending says, else ptx, or hsaco for a gfx target]
     #[arg(long, value_name = "KIND,...", value_delimiter = ',', action = ArgAction::Set)]
     pub emit: Vec<Emit>,
     /// The one file to write; `-` is standard output
