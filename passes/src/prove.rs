@@ -111,8 +111,14 @@ struct Prove<'a> {
 impl Prove<'_> {
     /// Whether a check that the host made for every thread would refuse launches in which no thread fails it.
     fn is_sparsely_guarded(&self) -> bool {
-        let Ranges { guards, positional, .. } = &self.ranges;
-        guards.iter().any(|guard| !guard.is_understood && positional.contains(guard.condition))
+        let Ranges { guards, positional, host, .. } = &self.ranges;
+        // As in `t < lengths[b] - 1`, where only the data keeps `x[t + 1]` in range.
+        let has_unknown_limit = |condition| {
+            let mut sides = flow::comparison(self.r.old, condition).into_iter().flat_map(|(_, sides)| sides);
+            sides.any(|side| !positional.contains(side) && !host.knows(side))
+        };
+        let mut guards = guards.iter().filter(|guard| positional.contains(guard.condition));
+        guards.any(|guard| !guard.is_understood || has_unknown_limit(guard.condition))
     }
 
     /// The host's reasons why no thread gets here.

@@ -94,6 +94,20 @@ def k(bias: f32[:], out: f32[:], with_bias: int):
 }
 
 #[test]
+fn a_check_under_a_limit_from_memory_stays_on_the_device() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f32[:], length: i32[:], out: f32[:]):
+    i = grid(1)
+    if i < length[0] - 1:
+        out[i] = x[i + 1]
+",
+    );
+    assert_eq!(case.run(1, 8, "[8] [1] [8]"), "merged");
+}
+
+#[test]
 fn a_check_under_a_remainder_stays_on_the_device() {
     let case = Case::new(
         "
