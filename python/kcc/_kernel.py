@@ -3,7 +3,7 @@
 import functools
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from . import _core
@@ -26,8 +26,8 @@ class Instance:
 
     signature: str
     device: Device
-    _build: Json
-    _blocks: set[tuple[int, ...]]
+    _build: Json = field(repr=False)
+    _blocks: set[tuple[int, ...]] = field(repr=False)
 
     @property
     def assembly(self) -> str:

@@ -139,6 +139,8 @@ def loops(function: Function | None = None, /, **options: Any) -> Any:
 
 def schedule(target: Kernel) -> Callable[[_F], _F]:
     """Gives a loop kernel a schedule, before its first launch."""
+    if not isinstance(target, Kernel):
+        raise TypeError("a schedule names its loop kernel, as in @kcc.schedule(matmul)")
     if "_source" in vars(target) or not hasattr(target, "_definition"):
         raise ValueError(f"`{target.__name__}` has already been read, so it is too late for a schedule")
 

@@ -112,7 +112,9 @@ impl Dispatcher {
         let mut shape = Shape::new(dims(&*item(0)?, "grid")?, dims(&*item(1)?, "block")?);
         let stream = if items.len() > 2 { named_stream(&*item(2)?)? } else { Named::None };
         if items.len() > 3 {
-            shape.shared_bytes = item(3)?.extract()?;
+            let refusal =
+                |_| PyTypeError::new_err("the shared bytes must be an integer that is not negative");
+            shape.shared_bytes = item(3)?.extract().map_err(refusal)?;
         }
         let is_plain = matches!(stream, Named::None);
         if is_plain

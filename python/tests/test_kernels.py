@@ -153,6 +153,11 @@ def test_loop_kernel_makes_its_output():
     np.testing.assert_array_equal(matmul(a, b), a @ b)
 
 
+def test_a_schedule_must_name_its_kernel():
+    with pytest.raises(TypeError, match="names its loop kernel"):
+        kcc.schedule(lerp)
+
+
 def test_load_reads_imports_and_defines_once(write):
     helper = write("helper.k", "def twice(v):\n    return 2 * v\n")
     path = write(
@@ -270,7 +275,13 @@ def test_bad_arguments_are_refused(args, message):
 
 @pytest.mark.parametrize(
     ("shape", "error"),
-    [((1, 2048), kcc.LaunchError), ((-1, 1), kcc.LaunchError), ((1.5, 1), TypeError), (1, TypeError)],
+    [
+        ((1, 2048), kcc.LaunchError),
+        ((-1, 1), kcc.LaunchError),
+        ((1.5, 1), TypeError),
+        (1, TypeError),
+        ((1, 1, 0, -1), TypeError),
+    ],
 )
 def test_bad_launch_shapes_are_refused(shape, error):
     with pytest.raises(error):
