@@ -97,3 +97,25 @@ def plan():
     folder.fails(1, "kcc tune k.k --device cpu x=rand:f32[9]", &["not a tuning record"]);
     folder.fails(1, &RUN_SAXPY.replace("run", "tune"), &["no `choice`"]);
 }
+
+#[test]
+fn tune_searches_the_automatic_schedule() {
+    let source = "
+@loops
+def running(x: i32[n]):
+    for i in range(1, n):
+        x[i] += x[i - 1]
+";
+    let old = r#"{"format": 1, "choices": {"other": [8]}}"#;
+    let folder = Folder::new().with("k.k", source).with("k.tune.json", old);
+    let report = folder.ok("kcc tune k.k --device cpu --samples 1 x=rand:i32[9]");
+    assert_has(&report, &["the default", "scan_items=4", "scan_threads=256", "is the fastest"]);
+    assert_has(&folder.text("k.tune.json"), &["\"other\"", "\"running\""]);
+    // A value that is not on offer is ignored.
+    for (threads, block) in [(128, "block(32, 4, 1)"), (0, "block(32, 16, 1)")] {
+        let parameters = format!(r#"{{"running": {{"scan_threads": {threads}}}}}"#);
+        folder
+            .write("k.tune.json", format!(r#"{{"format": 1, "choices": {{}}, "parameters": {parameters}}}"#));
+        assert_has(&folder.ok("kcc build k.k --emit ir -o -"), &[block]);
+    }
+}

@@ -1,8 +1,10 @@
-//! Joins neighbouring parallel loops over one range, so that what one writes or reads is at hand for the next.
+//! Joins neighbouring parallel loops over one range, or over a range and its interior, so
+//! that what one writes or reads is at hand for the next.
 
+use super::band::wrap;
 use crate::context::Context;
 use crate::steps::fuse;
-use crate::tree::{Body, Frame, Loop, Stmt, Tree, inside};
+use crate::tree::{Body, Expr, Frame, Head, Loop, Stmt, Tree, inside};
 
 /// No more statements than this are fused into one loop, which bounds the analysis.
 const MAX_FUSED: usize = 64;
@@ -13,8 +15,9 @@ pub fn run(cx: &mut Context, body: &mut Body, path: &[Frame]) {
             run(cx, inner, &[path, &[frame]].concat());
         }
         body.push(stmt);
-        let before = body[..body.len() - 1].iter().rposition(|stmt| !stmt.bodies().is_empty());
-        if let Some((at, fused)) = before.and_then(|at| Some((at, joined(cx, &body[at..], path)?))) {
+        while let Some(at) = body[..body.len() - 1].iter().rposition(|stmt| !stmt.bodies().is_empty())
+            && let Some(fused) = joined(cx, &body[at..], path)
+        {
             body.splice(at.., fused);
         }
     }
@@ -30,15 +33,21 @@ fn depth(body: &[Stmt]) -> usize {
 
 fn joined(cx: &mut Context, stmts: &[Stmt], path: &[Frame]) -> Option<Body> {
     let (first, second) = (stmts[0].as_loop()?, stmts[stmts.len() - 1].as_loop()?);
-    let is_alike = first.head.lo == second.head.lo && first.head.hi == second.head.hi;
     let shares =
         first.body.touched().into_iter().any(|array| !cx[array].is_variable() && second.body.touches(array));
     let is_plain = |nest: &Loop| !nest.head.trusted;
-    if !is_alike || !shares || !is_plain(first) || !is_plain(second) || stmts.walk().count() > MAX_FUSED {
+    if !shares || !is_plain(first) || !is_plain(second) || stmts.walk().count() > MAX_FUSED {
         return None;
     }
-    let mut trial = cx.clone();
-    let mut fused = fuse(&mut trial, stmts, path).ok()?;
+    let (mut trial, mut alike) = (cx.clone(), stmts.to_vec());
+    let is_like = first.band().count() == second.band().count();
+    match (first.head.covers(&second.head), second.head.covers(&first.head)) {
+        (true, true) => {}
+        (true, false) if is_like => alike[stmts.len() - 1] = widened(cx, second, &first.head)?,
+        (false, true) if is_like => alike[0] = widened(cx, first, &second.head)?,
+        _ => return None,
+    }
+    let mut fused = fuse(&mut trial, &alike, path).ok()?;
     let mut nest = fused.pop()?.into_loop();
     nest.head.fill = None;
     trial.is_parallel(&nest, path).then_some(())?;
@@ -48,4 +57,15 @@ fn joined(cx: &mut Context, stmts: &[Stmt], path: &[Frame]) -> Option<Body> {
     (depth(stmts) < 3 || inner_loops < 2).then(|| *cx = trial)?;
     fused.push(nest.into());
     Some(fused)
+}
+
+/// A perfect nest over a wider range, with the test of its own range innermost, where it parts no loops.
+fn widened(cx: &Context, nest: &Loop, range: &Head) -> Option<Stmt> {
+    let mut heads: Vec<Head> = nest.band().map(|each| each.head.clone()).collect();
+    let is_box = |head: &Head| [&head.lo, &head.hi].iter().all(|limit| !limit.varies && !cx.is_costly(limit));
+    let body = nest.band().last()?.body.clone();
+    (heads.iter().all(is_box) && !nest.band().any(Loop::breaks) && body.iter().all(crate::map::is_short))
+        .then_some(())?;
+    (heads[0].lo, heads[0].hi) = (range.lo.clone(), range.hi.clone());
+    wrap(heads, Stmt::when(Expr::from(nest.head.var).within(&nest.head.lo, &nest.head.hi), body)).pop()
 }

@@ -8,8 +8,9 @@ use super::histogram::Histogram;
 use super::pattern::{Step, cost, lanes, step};
 use super::{either, rows, tagged};
 use crate::analysis::{Access, accesses};
-use crate::context::{Context, Staged, Staging};
-use crate::tree::{Body, Frame, Head, Stmt, Tree};
+use crate::context::{Context, Role, Staged, Staging};
+use crate::rewrite::expand;
+use crate::tree::{ArrayId, Body, Expr, Frame, Head, Stmt, Tree, What};
 use crate::{Scope, Tag};
 
 pub const THREADS: i64 = 256;
@@ -29,14 +30,10 @@ pub fn spread(cx: &mut Context, band: Band, path: &[Frame]) -> Body {
     let plain = |cx: &mut Context, band| vec![one_thread_each(cx, band, path)];
     match rows::lone_length(cx, &band, path).filter(|_| band.heads.len() == 1) {
         Some(length) => {
-            // Where no access needs both loops, the work is arithmetic, and longer pieces save atomic updates.
-            let streams = all.iter().any(|access| access.place.vars().unique().count() > 1);
-            let piece = if streams { THREADS } else { 8 * THREADS };
-            let starves = band.count().lt(ENOUGH).and(crate::tree::Expr::from(4 * piece).le(length));
+            let starves = band.count().lt(ENOUGH).and(Expr::from(4 * THREADS).le(length));
             let deep = |cx: &mut Context, mut band: Band| {
-                rows::cut_into_blocks(cx, &mut band, path, piece);
-                // Neighbours in one thread share the inner loop's loads.
-                let parts = [(if streams { 1 } else { 4 }, Tag::Ilp), (THREADS / 2, Tag::Thread(X))];
+                rows::cut_into_blocks(cx, &mut band, path, THREADS);
+                let parts = [(THREADS / 2, Tag::Thread(X))];
                 finish(vec![band.tile_last(cx, path, Tag::Block(X), &parts)], band)
             };
             either(cx, starves, band, deep, plain)
@@ -67,6 +64,16 @@ pub fn one_thread_each(cx: &mut Context, mut band: Band, path: &[Frame]) -> Stmt
         tilings.insert(0, band.tile_last(cx, path, Tag::Block(Y), &[(down, Tag::Thread(Y))]));
     }
     finish(tilings, band).remove(0)
+}
+
+/// Gives variables a copy in registers for each iteration of some loops of fixed length; gives the allocations.
+pub fn copy_for_each(cx: &mut Context, loops: &[Head], variables: Vec<ArrayId>, body: &mut Body) -> Body {
+    body.retain(|stmt| !matches!(stmt.what, What::Allocate(array) if variables.contains(&array)));
+    for &variable in &variables {
+        loops.iter().rev().for_each(|head| expand(cx, variable, head, &[], body).expect("its length is fixed"));
+        cx[variable].role = Role::Placed(Scope::Private);
+    }
+    variables.into_iter().map(|variable| What::Allocate(variable).at(loops[0].span)).collect()
 }
 
 /// Nests the tilings, with what is left of the band on the last block axis.

@@ -1,10 +1,13 @@
-//! Rewrites loops that are serial only in the way that they are written.
+//! Rewrites what is serial, or in memory, only in the way that it is written.
 
-use kcc_ir::{Prim, Type};
+use itertools::Itertools;
+use kcc_ir::{Prim, Type, ValueType};
 
-use crate::context::Context;
-use crate::lift::regroups;
-use crate::tree::{Body, Expr, Kind, Loop, Mode, Stmt, Tree, What};
+use crate::analysis::accesses;
+use crate::context::{Context, Role};
+use crate::lift::{regroups, simplify};
+use crate::rewrite::duplicate;
+use crate::tree::{Body, Expr, Frame, Head, Kind, Loop, Mode, Stmt, Tree, What, inside, tidy_variables};
 
 /// `any` and `all`: a search that only raises flags when it ends may as well go on, as a reduction.
 pub fn without_exit(cx: &Context, nest: &Loop) -> Option<Loop> {
@@ -71,4 +74,62 @@ pub fn with_running_variable(cx: &mut Context, nest: &Loop) -> Option<(Body, Loo
     body.push(Stmt::store(place, total.binary(op, &term), Mode::Assign, span));
     body.push(Stmt::store(&total, term, Mode::Update(op), span));
     (!old.checks || place.checks).then(|| (before, Loop { head: head.clone(), body }))
+}
+
+/// A loop that asks whether it is in its first iteration, as that iteration and a loop that need not ask.
+pub fn peeled(cx: &mut Context, nest: &Loop, path: &[Frame]) -> Option<(Body, Loop)> {
+    let (head, index) = (&nest.head, Expr::from(nest.head.var));
+    (!nest.breaks() && !head.count().loads).then_some(())?;
+    let (later, mut changed) = (Head { lo: &head.lo + 1, ..head.clone() }, false);
+    let (within, mut body) = (inside(path, &later), nest.body.clone());
+    body.rewrite(|node| {
+        let is_test = node.ty == Type::Bool && node.args.contains(&index) && !node.loads && !node.checks;
+        let holds = [true, false]
+            .into_iter()
+            .find(|&holds| is_test && cx.proves(&if holds { node.clone() } else { !node }, &within))?;
+        changed = true;
+        Some(holds.into())
+    });
+    changed.then_some(())?;
+    tidy_variables(cx, &mut body);
+    simplify::run(cx, &mut body);
+    let mut first = duplicate(cx, &nest.body);
+    first.substitute(head.var, &head.lo);
+    Some((Stmt::when(head.lo.lt(&head.hi), first), Loop { head: later, body }))
+}
+
+/// Makes variables of the temporaries that fusion has left with one element.
+pub fn scalarise(cx: &mut Context, body: &mut Body) {
+    let is_single = |&id: &_| {
+        let array: &crate::context::Array = &cx[id];
+        let is_scalar = matches!(array.element, ValueType::Scalar(_)) && !array.pinned;
+        is_scalar
+            && array.role == Role::Temporary
+            && array.extents.iter().all(|extent| extent.as_int() == Some(1))
+    };
+    let mut single = body.declared().into_iter().filter(is_single).collect_vec();
+    for access in if single.is_empty() { Vec::new() } else { accesses(body, &[]) } {
+        let is_whole = access.place.indices().is_some()
+            && cx[access.array].element == ValueType::Scalar(access.place.ty);
+        if !is_whole || !access.place.guard().is(true) {
+            single.retain(|&array| array != access.array);
+        }
+    }
+    if single.is_empty() {
+        return;
+    }
+    body.rewrite(|node| {
+        node.place_of().filter(|array| single.contains(array)).map(|array| node.moved(array, []))
+    });
+    body.walk_mut(&mut |stmt| {
+        if let What::Allocate(array) = stmt.what
+            && single.contains(&array)
+        {
+            let ty = cx[array].element.leaves()[0].1;
+            (cx[array].role, cx[array].extents) = (Role::Scalar, Vec::new());
+            *stmt =
+                Stmt::store(&Expr::element(array, ty, Vec::new()), Expr::zero(ty), Mode::Declare, stmt.span);
+        }
+    });
+    simplify::run(cx, body);
 }

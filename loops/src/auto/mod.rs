@@ -11,9 +11,12 @@ mod fusion;
 mod grid;
 mod histogram;
 mod idioms;
+mod pairs;
 mod pattern;
+mod pieces;
 mod rows;
 mod scan;
+mod sparse;
 mod time;
 mod units;
 
@@ -47,6 +50,7 @@ pub fn schedule(cx: &mut Context, mut body: Body, ambition: Ambition, library: L
     if ambition == Ambition::Full {
         fusion::run(cx, &mut body, &[]);
         localise(cx, &mut body, &[], Depth::Furthest);
+        idioms::scalarise(cx, &mut body);
     }
     Scheduler { cx, ambition, library }.body(body, &[])
 }
@@ -97,7 +101,7 @@ impl Scheduler<'_> {
         }
         if !self.holds_work(&nest, path) {
             if self.ambition == Ambition::Full
-                && let Some(scanned) = self.scanned(&nest, path)
+                && let Some(scanned) = scan::spread(self.cx, &nest, path)
             {
                 return scanned;
             }
@@ -120,16 +124,15 @@ impl Scheduler<'_> {
         {
             return tiled;
         }
-        if rows::suit(self.cx, &band, path) {
-            return rows::spread(self.cx, band, path);
+        if let Some(scanned) = scan::along_rows(self.cx, &band, path) {
+            return scanned;
         }
-        grid::spread(self.cx, band, path)
-    }
-
-    fn scanned(&mut self, nest: &Loop, path: &[Frame]) -> Option<Body> {
-        let (before, nest) =
-            idioms::with_running_variable(self.cx, nest).unwrap_or((Vec::new(), nest.clone()));
-        scan::spread(self.cx, &nest, path).map(|scanned| [before, scanned].concat())
+        let is_pairs = pairs::condition(self.cx, &band, path).unwrap_or(false.into());
+        let others = |cx: &mut Context, band| {
+            let spread = if rows::suit(cx, &band, path) { rows::spread } else { grid::spread };
+            spread(cx, band, path)
+        };
+        either(self.cx, is_pairs, band, |cx, band| pairs::spread(cx, band, path), others)
     }
 
     /// Whether some loop inside is worth a launch.

@@ -4,7 +4,7 @@ use kcc_ir::Prim;
 
 use crate::analysis::Access;
 use crate::context::Context;
-use crate::tree::{Expr, Var};
+use crate::tree::{Expr, Stmt, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -64,4 +64,9 @@ pub fn lanes(cx: &Context, all: &[Access], var: Var) -> i64 {
         .min()
         .unwrap_or(1)
         .max(1)
+}
+
+/// Whether a loop's body, with these accesses, is small enough to write out many times.
+pub fn is_light(body: &[Stmt], all: &[Access]) -> bool {
+    body.iter().all(crate::map::is_short) && all.len() <= 24
 }

@@ -3,20 +3,22 @@
 
 use itertools::Itertools;
 use kcc_ir::Axis::{X, Y};
+use kcc_ir::MAX_BLOCK_THREADS;
 
 use super::band::{Band, TINY, Tiling, assemble};
-use super::cache::{HELD, Passes};
-use super::either;
+use super::cache::Passes;
 use super::grid::{self, THREADS};
-use super::pattern::{cost, lanes};
+use super::pattern::{cost, is_light, lanes};
+use super::{either, sparse};
 use crate::Tag;
 use crate::analysis::{accesses, vars};
 use crate::context::Context;
 use crate::emit::is_on_host;
+use crate::rewrite::hoist_invariants;
 use crate::tree::{Body, Expr, Frame, Head, Loop, Stmt, Tree, Var, inside, locate};
 
-/// The threads for a row whose length is data, such as a sparse matrix's.
-const SPARSE: i64 = 8;
+/// The threads for a short row.
+const GROUP: i64 = 8;
 const WARP: i64 = 32;
 /// Rows this long get a whole block each.
 const LONG: i64 = 1024;
@@ -83,36 +85,93 @@ pub fn cut_into_blocks(cx: &mut Context, band: &mut Band, path: &[Frame], piece:
 
 pub fn spread(cx: &mut Context, mut band: Band, path: &[Frame]) -> Body {
     band.collapse_to(cx, 1);
+    hoist_invariants(cx, &mut band.body);
     let inner = inner_loops(cx, &band.body, &band.frames(path));
     let known = inner.iter().filter(|each| is_fixed(&each.0, path)).map(|each| each.0.count());
     let Some(length) = known.reduce(|a, b| a.greatest(b)) else {
         let is_sparse = inner.iter().any(|each| each.0.count().loads);
-        return groups(cx, band, path, if is_sparse { SPARSE } else { WARP });
+        return if is_sparse {
+            sparse_rows(cx, band, path, &inner[0].0)
+        } else {
+            groups(cx, band, path, WARP)
+        };
     };
     let few = lone_length(cx, &band, path)
         .map_or(false.into(), |length| band.count().lt(FEW_ROWS).and(Expr::from(PIECE).lt(length)));
-    let cut = |cx: &mut Context, mut band: Band| {
-        cut_into_blocks(cx, &mut band, path, PIECE);
-        groups(cx, band, path, THREADS)
+    let found = passes(&mut cx.clone(), &band, path).filter(|passes| passes.head.count() == length);
+    let (lanes, block) = (cx.warp_size, i64::from(MAX_BLOCK_THREADS));
+    let tiers = match found {
+        Some(passes) => {
+            let (items, most) = (cx.parameter("row_items", 8, &[4, 8, 12, 16, 24, 32]), passes.most_items());
+            let mut shapes = vec![[items, GROUP, 1], [items, WARP, 1], [items, lanes, block / lanes]];
+            shapes.extend((most > items).then_some([most, lanes, block / lanes]));
+            shapes
+                .into_iter()
+                .map(|shape| (length.le(shape.iter().product::<i64>()), Mapping::Held(shape)))
+                .collect()
+        }
+        None => {
+            vec![(length.le(16 * GROUP), Mapping::Shared(GROUP)), (length.le(LONG), Mapping::Shared(WARP))]
+        }
     };
-    let has_passes = passes(&mut cx.clone(), &band, path).is_some_and(|passes| passes.head.count() == length);
-    let by_block = |cx: &mut Context, band| {
-        let fits = length.le(THREADS * HELD).and(has_passes);
-        either(
+    let longest = Mapping::Shared(cx.parameter("row_threads", THREADS, &[256, 512, 1024]));
+    let tiers = [vec![(few, Mapping::Cut), (length.le(2 * TINY), Mapping::Alone)], tiers].concat();
+    first_of(cx, band, path, &tiers, longest)
+}
+
+/// Who takes a row.
+#[derive(Clone, Copy)]
+enum Mapping {
+    Alone,
+    /// This many threads.
+    Shared(i64),
+    /// Threads that hold it: see [`Passes::share`].
+    Held([i64; 3]),
+    /// Several blocks.
+    Cut,
+}
+
+/// The first mapping whose condition the launch meets.
+fn first_of(
+    cx: &mut Context,
+    mut band: Band,
+    path: &[Frame],
+    tiers: &[(Expr, Mapping)],
+    other: Mapping,
+) -> Body {
+    match (tiers, other) {
+        ([(condition, first), rest @ ..], _) => either(
             cx,
-            fits,
+            condition.clone(),
             band,
-            |cx, band| held(cx, band, path, THREADS),
-            |cx, band| groups(cx, band, path, THREADS),
-        )
+            |cx, band| first_of(cx, band, path, &[], *first),
+            |cx, band| first_of(cx, band, path, rest, other),
+        ),
+        (_, Mapping::Alone) => vec![grid::one_thread_each(cx, band, path)],
+        (_, Mapping::Shared(threads)) => groups(cx, band, path, threads),
+        (_, Mapping::Held(shape)) => held(cx, band, path, shape),
+        (_, Mapping::Cut) => {
+            cut_into_blocks(cx, &mut band, path, PIECE);
+            groups(cx, band, path, THREADS)
+        }
+    }
+}
+
+/// Rows whose lengths are data. They are taken to share out the array that `inner` runs along.
+fn sparse_rows(cx: &mut Context, band: Band, path: &[Frame], inner: &Head) -> Body {
+    let given = cx.parameter("sparse_lanes", 0, &[1, 2, 4, 8, 16, 32]);
+    let entries = accesses(&band.body, &[]).into_iter().find_map(|access| {
+        let is_along = access.place.indices()? == [inner.var.into()];
+        is_along.then(|| cx[access.array].extents[0].clone())
+    });
+    let tier = |(mean, threads): (i64, i64)| {
+        Some((entries.as_ref()?.lt(band.count() * mean), Mapping::Shared(threads)))
     };
-    let long = if has_passes { WARP * HELD + 1 } else { LONG };
-    let short = |cx: &mut Context, band| {
-        let alone = |cx: &mut Context, band| vec![grid::one_thread_each(cx, band, path)];
-        let by_warp = if has_passes { held } else { groups };
-        either(cx, length.le(2 * TINY), band, alone, |cx, band| by_warp(cx, band, path, WARP))
-    };
-    either(cx, few, band, cut, |cx, band| either(cx, length.lt(long), band, short, by_block))
+    let tiers: Option<Vec<_>> = [(20, 2), (56, 4), (200, GROUP)].into_iter().map(tier).collect();
+    match tiers.filter(|tiers| given == 0 && is_on_host(&tiers[0].0)) {
+        Some(tiers) => first_of(cx, band, path, &tiers, Mapping::Shared(WARP)),
+        None => groups(cx, band, path, if given > 0 { given } else { GROUP }),
+    }
 }
 
 fn passes(cx: &mut Context, band: &Band, path: &[Frame]) -> Option<Passes> {
@@ -122,11 +181,10 @@ fn passes(cx: &mut Context, band: &Band, path: &[Frame]) -> Option<Passes> {
 }
 
 /// As [`groups`], where the threads can hold a row.
-fn held(cx: &mut Context, mut band: Band, path: &[Frame], threads: i64) -> Body {
-    let (Some(passes), within) = (passes(cx, &band, path), band.frames(path)) else {
-        return groups(cx, band, path, threads);
-    };
-    passes.share(cx, &mut band.body, &within, threads);
+fn held(cx: &mut Context, mut band: Band, path: &[Frame], shape @ [_, lanes, warps]: [i64; 3]) -> Body {
+    let (threads, within) = (if warps > 1 { THREADS } else { lanes }, band.frames(path));
+    let Some(passes) = passes(cx, &band, path) else { return groups(cx, band, path, threads) };
+    passes.share(cx, &mut band.body, &within, shape);
     in_blocks(cx, band, path, threads)
 }
 
@@ -145,7 +203,9 @@ fn groups(cx: &mut Context, mut band: Band, path: &[Frame], threads: i64) -> Bod
 }
 
 fn in_blocks(cx: &mut Context, mut band: Band, path: &[Frame], threads: i64) -> Body {
-    let parts = [(THREADS / threads, Tag::Thread(Y))];
+    let block =
+        if threads < THREADS { cx.parameter("row_block", THREADS, &[64, 128, 256, 512]) } else { THREADS };
+    let parts = [(block / threads, Tag::Thread(Y))];
     let tiling = band.tile_last(cx, path, Tag::Block(X), &parts[..usize::from(threads < THREADS)]);
     grid::finish(vec![tiling], band)
 }
@@ -153,10 +213,13 @@ fn in_blocks(cx: &mut Context, mut band: Band, path: &[Frame], threads: i64) -> 
 fn share(cx: &mut Context, nest: Loop, path: &[Frame], threads: i64) -> Stmt {
     let Loop { head, mut body } = nest;
     let all = accesses(&body, &inside(path, &head));
-    let is_light = body.iter().all(crate::map::is_short) && all.len() <= 24;
+    let is_light = is_light(&body, &all);
     // Rows are often not aligned, so a thread takes no more than four bytes of neighbours.
-    let lanes = if is_light && threads == THREADS { (lanes(cx, &all, head.var) / 4).max(1) } else { 1 };
-    let rounds = if is_light { 4 } else { 1 };
+    let lanes = if is_light && threads >= THREADS { (lanes(cx, &all, head.var) / 4).max(1) } else { 1 };
+    let rounds = if is_light { cx.parameter("row_loads", 4, &[2, 3, 4, 6, 8]) } else { 1 };
+    if is_light && let Some(batched) = sparse::batched(cx, &head, &body, threads, rounds) {
+        return batched;
+    }
     let parts = [(rounds, Tag::Ilp), (threads, Tag::Thread(X)), (lanes, Tag::Vector)];
     let mut tiling = Tiling::of(cx, &head, &mut body, path, Tag::Serial, &parts);
     tiling.outer.unroll = kcc_ir::Unroll::By(1);

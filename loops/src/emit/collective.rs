@@ -1,7 +1,9 @@
 //! What threads do together: barriers, reductions across a block, and atomic updates.
 
 use itertools::Itertools;
-use kcc_ir::{Alloc, AtomicOp, Axis, Barrier, Const, Op, Order, Prim, Scope, Shuffle, Space, Type, Value};
+use kcc_ir::{
+    Alloc, AtomicOp, Axis, Barrier, Const, Op, Order, Position, Prim, Scope, Shuffle, Space, Type, Value,
+};
 
 use super::launch::Emitter;
 use crate::map::identity;
@@ -20,47 +22,33 @@ impl Emitter<'_> {
         self.b.emit(Op::Barrier(Barrier::Plain), &[], &[]);
     }
 
-    fn shuffle(&mut self, how: Shuffle, value: Value, distance: i64) -> Value {
-        let everyone = self.b.constant(Const { ty: Type::U64, bits: u64::MAX });
-        let args =
-            [everyone, value, self.b.int(Type::I32, distance), self.b.int(Type::I32, self.warp_size.into())];
+    pub fn shuffle(&mut self, how: Shuffle, value: Value, distance: i64) -> Value {
+        let args = [
+            self.every_lane(),
+            value,
+            self.b.int(Type::I32, distance),
+            self.b.int(Type::I32, self.warp_size.into()),
+        ];
         self.b.emit(Op::Shuffle(how), &args, &[self.b.ty(value)])[0]
     }
 
-    /// Reduces over the threads before this one.
-    pub fn scan(&mut self, mut value: Value, op: Prim) -> Value {
-        let (ty, lanes, thread) =
-            (self.b.ty(value), i64::from(self.warp_size), Expr::thread(Axis::X, self.block));
-        let (lane, warp, warps) =
-            (thread.modulo(lanes), thread.floor_div(lanes), i64::from(self.block[0]) / lanes);
-        let prefixed = |this: &mut Self, exists: Expr, earlier: Value, value: Value| {
-            let (exists, both) = (this.evaluate(&exists), this.b.binary(op, earlier, value));
-            this.b.select(exists, both, value)
-        };
-        for distance in (0..lanes.ilog2()).map(|step| 1 << step) {
-            let earlier = self.shuffle(Shuffle::Up, value, distance);
-            value = prefixed(self, Expr::from(distance).le(&lane), earlier, value);
-        }
-        let alloc = self.partials(ty, warps);
-        let (is_last, own) = (self.evaluate(&lane.equals(lanes - 1)), self.partial(alloc, ty, &warp));
-        self.b.store(is_last, own, value);
-        self.barrier();
-        let (earlier, nothing) = (self.shuffle(Shuffle::Up, value, 1), self.evaluate(&identity(op, ty)));
-        value = prefixed(self, Expr::from(0).lt(&lane), earlier, nothing);
-        for other in (0..warps - 1).rev() {
-            let (always, pointer) = (self.b.bool(true), self.partial(alloc, ty, &other.into()));
-            let earlier = self.b.load(always, pointer, ty);
-            value = prefixed(self, Expr::from(other).lt(&warp), earlier, value);
-        }
-        self.release_partials();
-        value
+    pub fn every_lane(&mut self) -> Value {
+        self.b.constant(Const { ty: Type::U64, bits: u64::MAX })
     }
 
-    fn partials(&mut self, ty: Type, count: i64) -> Alloc {
+    /// Reduces within each run of this many neighbouring lanes.
+    pub fn across_lanes(&mut self, value: Value, op: Prim, lanes: i64) -> Value {
+        (0..lanes.ilog2()).fold(value, |value, step| {
+            let other = self.shuffle(Shuffle::Xor, value, 1 << step);
+            self.b.binary(op, value, other)
+        })
+    }
+
+    pub fn partials(&mut self, ty: Type, count: i64) -> Alloc {
         self.alloc("partials", Space::Shared, count as u64 * u64::from(ty.size()), ty.size())
     }
 
-    fn partial(&mut self, alloc: Alloc, ty: Type, index: &Expr) -> Value {
+    pub fn partial(&mut self, alloc: Alloc, ty: Type, index: &Expr) -> Value {
         let (base, term) = (self.address_of(alloc), (self.evaluate(index), self.b.i64(1)));
         self.b.element(base, &[term], ty.size(), 0)
     }
@@ -85,10 +73,7 @@ impl Emitter<'_> {
                 .trailing_zeros()
                 .min(self.warp_size.ilog2());
         let ty = self.b.ty(value);
-        for step in 0..i64::ilog2(lanes) {
-            let other = self.shuffle(Shuffle::Xor, value, 1 << step);
-            value = self.b.binary(op, value, other);
-        }
+        value = self.across_lanes(value, op, lanes);
         let runs = members / lanes;
         if runs == 1 {
             return value;
@@ -100,6 +85,16 @@ impl Emitter<'_> {
             (self.evaluate(&member.modulo(lanes).equals(0)), slot(self, member.floor_div(lanes)));
         self.b.store(leads, own, value);
         self.barrier();
+        if self.is_elastic && axes[1] {
+            // Only the launch knows how many warps there are, so each lane fetches one's.
+            let lane = Expr::thread(Axis::X, self.block);
+            let (own, warps) = (self.evaluate(&lane), self.b.position(Position::BlockDim, Axis::Y));
+            let (exists, pointer) = (self.b.binary(Prim::Lt, own, warps), slot(self, lane));
+            let (part, nothing) = (self.b.load(exists, pointer, ty), self.evaluate(&identity(op, ty)));
+            self.release_partials();
+            value = self.b.select(exists, part, nothing);
+            return self.across_lanes(value, op, lanes);
+        }
         let parts: Vec<Value> = (0..runs)
             .map(|run| {
                 let pointer = slot(self, run.into());

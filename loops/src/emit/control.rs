@@ -83,11 +83,12 @@ impl Emitter<'_> {
                     self.store(place, value, Mode::Assign);
                 }
             }
-            What::Combine { partial, op, axes, exclusive } => {
+            What::Combine { partial, op, axes } => {
                 let own = self.evaluate(partial);
-                let total = if *exclusive { self.scan(own, *op) } else { self.combine(own, *op, *axes) };
+                let total = self.combine(own, *op, *axes);
                 self.store(partial, total, Mode::Assign);
             }
+            What::Scan(scan) => self.scan(scan),
             What::Break(_) | What::Fetch { .. } | What::Launch { .. } => {
                 unreachable!("its loop or the host has it")
             }
@@ -162,7 +163,8 @@ impl Emitter<'_> {
         let lo = self.evaluate_under(mask, &head.lo);
         let index = self.b.binary(Prim::Add, lo, own);
         self.vars.insert(head.var, index);
-        let is_whole = head.count().as_int() == Some(size) && !head.hi.checks;
+        let is_whole = (head.count().as_int() == Some(size) && !head.hi.checks)
+            || (self.is_elastic && self.cx.elastic.contains(&head.var));
         let exists = self
             .evaluate_under(mask, &if is_whole { true.into() } else { Expr::from(head.var).lt(&head.hi) });
         let mask = self.narrowed(mask, exists);

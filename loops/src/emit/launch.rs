@@ -30,6 +30,8 @@ pub(super) struct Emitter<'a> {
     planner: &'a Planner<'a>,
     pub b: Builder,
     pub block: [u32; 3],
+    /// Whether the launch may have fewer rows of threads than `block`.
+    pub is_elastic: bool,
     pub warp_size: u32,
     args: Vec<Host>,
     pub vars: FxHashMap<Var, Value>,
@@ -79,7 +81,8 @@ impl Planner<'_> {
             deals.push((head, Deal::OneEach { first, is_exact: most == Some(head.count()) }));
         }
 
-        let mut emitter = Emitter::new(self, block, body);
+        let warps = self.warps(block, body);
+        let mut emitter = Emitter::new(self, block, warps.is_some(), body);
         emitter.blocks(&deals, nests.last().map_or(body, |nest| &nest.body));
         emitter.b.terminate(Terminator::Yield(Default::default()));
         let (func, args) = (emitter.b.func, emitter.args);
@@ -90,7 +93,8 @@ impl Planner<'_> {
             );
             return Err(Problem::step(message).help("stage smaller tiles").at(body[0].span));
         }
-        let (entry, block) = (func.symbol.clone(), block.map(|size| Host::Const(size.into())));
+        let (entry, mut block) = (func.symbol.clone(), block.map(|size| Host::Const(size.into())));
+        warps.into_iter().for_each(|warps| block[1] = warps);
         self.functions.push(func);
         let shared_bytes = unit_of(self.cx, body).map_or(0, |unit| unit.shared_bytes).into();
         let launch = Step::Launch(kcc_ir::Launch { entry, grid, block, shared_bytes, args });
@@ -102,6 +106,14 @@ impl Planner<'_> {
             body: vec![inner],
         };
         Ok(batches.into_iter().fold(launch, batched))
+    }
+
+    /// The block's rows of threads, each a warp, if the launch picks how many.
+    fn warps(&self, block: [u32; 3], body: &[Stmt]) -> Option<Host> {
+        let count = body.loops().find(|nest| self.cx.elastic.contains(&nest.head.var))?.head.count();
+        // A fill is shared out among all the threads that there could be.
+        let fills = body.loops().any(|nest| nest.head.fill.is_some());
+        (!fills && count.as_int().is_none() && block[1] > 1).then(|| self.known(&count))?
     }
 }
 
@@ -149,7 +161,7 @@ fn registers(cx: &Context, body: &[Stmt]) -> FxHashSet<ArrayId> {
 }
 
 impl<'a> Emitter<'a> {
-    fn new(planner: &'a Planner<'a>, block: [u32; 3], body: &[Stmt]) -> Self {
+    fn new(planner: &'a Planner<'a>, block: [u32; 3], is_elastic: bool, body: &[Stmt]) -> Self {
         let whole = &planner.source.function;
         let symbol = format!("{}${}", whole.symbol, planner.functions.len());
         let registers = registers(planner.cx, body);
@@ -158,18 +170,27 @@ impl<'a> Emitter<'a> {
         let is_merged = held > 16
             || unit_of(planner.cx, body).is_some()
             || body.has_tag(Tag::is_interleaved)
-            || body.walk().any(|stmt| matches!(stmt.what, What::Combine { .. }));
+            || body.walk().any(Stmt::is_exchange);
         let merge = is_merged.then_some([1; 3]);
         // Such a tile is just over the 128 registers that let a second block hide the first one's barriers.
         let min_blocks = (held == 256 && block.iter().product::<u32>() == 256).then_some(2);
-        let kind =
-            FunctionKind::Kernel(LaunchBounds { block: Some(block), max_threads: None, min_blocks, merge });
+        let min_blocks = planner.cx.parameters.get("room").map(|&room| room as u32).or(min_blocks); // TEMPORARY
+        let (fixed, max_threads) =
+            if is_elastic { (None, Some(block.iter().product())) } else { (Some(block), None) };
+        let kind = FunctionKind::Kernel(LaunchBounds {
+            block: fixed,
+            max_threads,
+            min_blocks,
+            merge,
+            cluster: None,
+        });
         let (vars, cells, buffers, allocs, known, divergent) = Default::default();
         Emitter {
             cx: planner.cx,
             planner,
             b: Builder::new(symbol, kind, whole.signature.clone(), whole.span),
             block,
+            is_elastic,
             warp_size: planner.source.warp_size,
             args: (0..whole.params().len() as u32).map(Host::Slot).collect(),
             registers,
@@ -191,6 +212,12 @@ impl<'a> Emitter<'a> {
             };
         };
         self.b.span = head.span;
+        let chain = |stmt: &Stmt| if let What::Scan(scan) = &stmt.what { scan.chain } else { None };
+        if let Some(chain) = body.iter().find_map(chain) {
+            let tile = self.ticket(chain, &head.hi);
+            self.vars.insert(head.var, tile);
+            return self.scoped(body, None);
+        }
         let (axis, lo) = (block_axis(head), self.evaluate(&head.lo));
         let place = self.b.position(Position::BlockIdx, axis);
         let index = self.b.binary(Prim::Add, lo, place);

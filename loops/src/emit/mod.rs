@@ -5,6 +5,7 @@ mod collective;
 mod control;
 mod host;
 mod launch;
+mod scan;
 mod units;
 mod value;
 
@@ -14,6 +15,7 @@ use rustc_hash::FxHashMap;
 
 pub use arguments::output_extents;
 pub use host::{is_on_host, on_host};
+pub use scan::words_of;
 pub use units::unit_of;
 
 use crate::context::{Context, Role};

@@ -10,7 +10,7 @@ mod accumulator;
 mod control;
 mod memory;
 mod rotation;
-mod simplify;
+pub mod simplify;
 
 pub use accumulator::regroups;
 pub use memory::array_id;
@@ -218,6 +218,9 @@ impl<'a> Lifter<'a> {
             Op::Prim(prim) if self.accumulators.contains_key(&inst.results[0]) => {
                 self.accumulate(*prim, inst)
             }
+            Op::Prim(kcc_ir::Prim::Mul) if self.keeps(&args[0], &args[1]) => {
+                self.bind(inst.results[0], args[0].clone())
+            }
             Op::Prim(_) | Op::Cast | Op::Bitcast | Op::Element { .. } => {
                 let value = Expr::new(Kind::Op(inst.op.clone()), args, self.func.ty(inst.results[0]));
                 self.bind(inst.results[0], value);
@@ -240,6 +243,12 @@ impl<'a> Lifter<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Whether `index * step` is `index`. A copy between slices has such a step, which is 0 for an axis of length 1.
+    fn keeps(&self, index: &Expr, step: &Expr) -> bool {
+        let is_flag = step.kind == Kind::Op(Op::Cast) && step.args[0].ty == Type::Bool && !step.loads;
+        is_flag && matches!(index.kind, Kind::Var(_)) && self.proves(&step.args[0].or(index.equals(0)))
     }
 
     fn bounds(&mut self, inst: &InstData, args: Vec<Expr>) {

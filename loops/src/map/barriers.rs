@@ -30,7 +30,7 @@ pub fn barrier(span: kcc_ir::Span) -> Stmt {
 pub fn needs_every_thread(stmt: &Stmt) -> bool {
     stmt.alone().walk().any(|inner| match &inner.what {
         What::Loop(nest) => nest.head.fill == Some(Fill::Collective),
-        what => matches!(what, What::Combine { .. } | What::Effect { op: Op::Barrier(_), .. }),
+        what => inner.is_exchange() || matches!(what, What::Effect { op: Op::Barrier(_), .. }),
     })
 }
 
@@ -53,7 +53,7 @@ pub fn other_threads(a: &Access, b: &Access, axes: &[Axis]) -> Order {
 fn involves_the_block(stmt: &Stmt) -> bool {
     stmt.alone().walk().any(|inner| match &inner.what {
         What::Loop(nest) => nest.head.tag.is_spread() || nest.head.fill == Some(Fill::Collective),
-        what => matches!(what, What::Combine { .. }),
+        _ => inner.is_exchange(),
     })
 }
 

@@ -2,7 +2,7 @@
 //! the loads where they can, since loads in different branches do not go out together.
 
 use itertools::Itertools;
-use kcc_ir::{Lowering, Op};
+use kcc_ir::Op;
 
 use super::{Launch, needs_every_thread};
 use crate::analysis::{End, bound_of};
@@ -76,26 +76,30 @@ fn guard_loads(cx: &Context, body: &mut Body) -> bool {
 }
 
 fn is_cheap(stmt: &Stmt) -> bool {
-    let is_call =
-        |node: &Expr| node.as_prim().is_some_and(|(prim, _)| prim.info().lowering == Lowering::Library);
-    matches!(&stmt.what, What::Store { value, .. } if value.size < MAX_GUARDED && !value.nodes().any(is_call))
+    matches!(&stmt.what, What::Store { value, .. } if value.size < MAX_GUARDED)
 }
 
-/// A store that does nothing unless the condition holds.
-fn under(cx: &Context, mut stmt: Stmt, condition: &Expr) -> Stmt {
-    let guarded = |node: &Expr| {
-        let args = std::iter::once(condition.and(node.guard())).chain(node.args[1..].iter().cloned());
-        Expr::node(node.kind.clone(), args.collect(), node.ty)
-    };
+fn also_under(node: &Expr, condition: &Expr) -> Expr {
+    let args = std::iter::once(condition.and(node.guard())).chain(node.args[1..].iter().cloned());
+    Expr::node(node.kind.clone(), args.collect(), node.ty)
+}
+
+/// A value that loads and checks nothing unless the condition holds.
+pub fn guarded(cx: &Context, value: &Expr, condition: &Expr) -> Expr {
     let is_access = |node: &Expr| {
         matches!(node.kind, Kind::Op(Op::Bounds(_)))
             || node.place_of().is_some_and(|array| !cx[array].is_variable())
     };
-    stmt.map_operands(|operand| operand.rewrite(|node| is_access(node).then(|| guarded(node))));
+    value.rewrite(|node| is_access(node).then(|| also_under(node, condition)))
+}
+
+/// A store that does nothing unless the condition holds.
+fn under(cx: &Context, mut stmt: Stmt, condition: &Expr) -> Stmt {
+    stmt.map_operands(|operand| guarded(cx, operand, condition));
     if let What::Store { place, mode, .. } = &mut stmt.what
         && *mode != Mode::Declare
     {
-        *place = guarded(place);
+        *place = also_under(place, condition);
     }
     stmt
 }

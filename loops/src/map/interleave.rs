@@ -55,6 +55,7 @@ fn sink(cx: &mut Context, body: &mut Body, path: &[Frame], copies: i64, apart: b
             What::If { no, .. } if no.is_empty() && stmt.alone().walk().any(|inner| stores(cx, inner)) => {
                 Entry::Inside
             }
+            What::If { condition, no, .. } if no.is_empty() && is_fixed(cx, condition) => Entry::Inside,
             What::If { .. } if stmt.alone().loops().any(|inner| can_enter(cx, inner)) => Entry::Inside,
             _ if stmt.alone().walk().any(|inner| stores(cx, inner)) => Entry::Apart,
             _ => Entry::Beside,

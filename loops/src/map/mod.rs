@@ -17,6 +17,7 @@ mod stage;
 use rustc_hash::FxHashMap;
 
 pub use barriers::{barrier, needs_every_thread};
+pub use edges::guarded;
 pub use launches::is_short;
 pub use reduce::{identity, is_identity};
 

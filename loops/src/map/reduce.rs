@@ -141,7 +141,7 @@ fn redirect(cx: &mut Context, reduction: &Reduction, stmt: &mut Stmt, before: &m
         }
     });
     let combine = (*axes != [false; 3])
-        .then(|| What::Combine { partial: partial.clone(), op: *op, axes: *axes, exclusive: false }.at(span));
+        .then(|| What::Combine { partial: partial.clone(), op: *op, axes: *axes }.at(span));
     // If no iteration reached the update, its place may not exist.
     let exists = place.indices().is_some_and(<[Expr]>::is_empty);
     let changed = if exists { true.into() } else { !&is_identity(*op, &partial) };

@@ -8,5 +8,5 @@ mod tidy;
 
 pub use expr::{ArrayId, Expr, Kind, Var};
 pub use print::listing;
-pub use stmt::{Body, Fill, Frame, Head, Loop, Mode, Stmt, Tree, What, heads, inside, locate};
+pub use stmt::{Body, Chain, Fill, Frame, Head, Loop, Mode, Scan, Stmt, Tree, What, heads, inside, locate};
 pub use tidy::{tidy, tidy_variables};

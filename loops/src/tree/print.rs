@@ -170,8 +170,8 @@ impl Context {
             What::Break(condition) => format!("if {}: break", self.show(condition)),
             What::Fetch { var, value } => format!("{} = fetch({})", self.var_name(*var), self.show(value)),
             What::Launch { block: [x, y, z], .. } => format!("with launch(block=({x}, {y}, {z})):"),
-            What::Combine { partial, op, exclusive: true, .. } => {
-                format!("{0} = earlier_threads({1}, {0})", self.show(partial), op.info().name)
+            What::Scan(scan) => {
+                format!("{0} = earlier_threads({1}, {0})", self.list(&scan.partials), scan.op.info().name)
             }
             What::Combine { partial, op, .. } => {
                 format!("{0} = across_threads({1}, {0})", self.show(partial), op.info().name)

@@ -54,9 +54,26 @@ pub enum What {
         partial: Expr,
         op: Prim,
         axes: [bool; 3],
-        /// Only of the threads before this one. Then the block is a row of whole warps.
-        exclusive: bool,
     },
+    Scan(Scan),
+}
+
+/// Each of the variables becomes the reduction of all those before it in the warp or, with a chain, in the launch.
+/// They are in order of block, warp (on `thread.y`), place in the list and lane (on `thread.x`).
+#[derive(Clone, Debug)]
+pub struct Scan {
+    pub partials: Vec<Expr>,
+    pub op: Prim,
+    pub chain: Option<Chain>,
+}
+
+/// How blocks pass on their totals.
+#[derive(Clone, Copy, Debug)]
+pub struct Chain {
+    /// The block loop's variable.
+    pub tile: Var,
+    /// `U64` zeros in global memory: a counter, and then a word for every 32 bits of each block's total.
+    pub links: ArrayId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -147,6 +164,12 @@ impl Head {
         self.lo.mentions(var) || self.hi.mentions(var)
     }
 
+    /// Whether another loop's range is this one's, but for a few iterations at its ends.
+    pub fn covers(&self, other: &Head) -> bool {
+        let is_near = |gap: Expr| gap.as_int().is_some_and(|gap| (0..=16).contains(&gap));
+        is_near(&other.lo - &self.lo) && is_near(&self.hi - &other.hi)
+    }
+
     /// Whether this is one of the loops, or was made from one.
     pub fn stems_from(&self, loops: &[Var]) -> bool {
         self.lineage.iter().any(|var| loops.contains(var))
@@ -216,6 +239,11 @@ impl Stmt {
         if let What::Loop(nest) = self.what { nest } else { unreachable!("a loop") }
     }
 
+    /// Whether the block's threads pass each other values in it.
+    pub fn is_exchange(&self) -> bool {
+        matches!(self.what, What::Combine { .. } | What::Scan(_))
+    }
+
     /// This statement as a body.
     pub fn alone(&self) -> &[Stmt] {
         std::slice::from_ref(self)
@@ -256,7 +284,7 @@ impl Stmt {
     pub fn targets(&self) -> &[Expr] {
         match &self.what {
             What::Store { place, .. } | What::Combine { partial: place, .. } => std::slice::from_ref(place),
-            What::Effect { results, .. } => results,
+            What::Effect { results, .. } | What::Scan(Scan { partials: results, .. }) => results,
             _ => &[],
         }
     }
@@ -290,7 +318,7 @@ impl Stmt {
             What::Store { place, value, .. } => place.args.iter().chain([value]).collect(),
             What::If { condition: value, .. } | What::Check(value) | What::Break(value) => vec![value],
             What::Fetch { value, .. } | What::Combine { partial: value, .. } => vec![value],
-            What::Effect { args, .. } => args.iter().collect(),
+            What::Effect { args, .. } | What::Scan(Scan { partials: args, .. }) => args.iter().collect(),
             What::Launch { .. } | What::Allocate(_) => Vec::new(),
         }
     }
@@ -305,6 +333,7 @@ impl Stmt {
             }
             What::Fetch { value, .. } => (vec![value], Vec::new()),
             What::Combine { partial, .. } => (Vec::new(), vec![partial]),
+            What::Scan(scan) => (Vec::new(), scan.partials.iter_mut().collect()),
             What::Effect { args, results, .. } => (args.iter_mut().collect(), results.iter_mut().collect()),
             What::Launch { .. } | What::Allocate(_) => return,
         };

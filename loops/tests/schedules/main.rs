@@ -4,7 +4,9 @@
 
 mod nests;
 mod patterns;
+mod products;
 mod random;
+mod rewritten;
 mod steps;
 
 use kcc::driver::{Arg, Device, Shape};

@@ -4,14 +4,17 @@ use kcc::{Compiler, Options, Target};
 
 use crate::{Data, build, device, optimised, plain, run};
 
-/// The kernel's schedule must hold each of the `signs`. Each launch gives the shapes of its arrays.
-fn check(parameters: &str, body: &str, signs: &[&str], launches: &[&[&[usize]]]) {
+/// The kernel's schedule must hold each of the `signs`, but for those that start with `!`.
+/// Each launch gives the shapes of its arrays.
+pub fn check(parameters: &str, body: &str, signs: &[&str], launches: &[&[&[usize]]]) {
     let source = format!("@loops\ndef nest({parameters}):{body}\n");
     let options = Options { explain: true, ..Options::default() };
     let target = "sm_90".parse::<Target>().unwrap();
     let compiled = Compiler::from_text("nest.k", &source, target, &options).compile_all().unwrap();
     let schedule = &compiled.schedules()[0].1;
-    assert!(signs.iter().all(|sign| schedule.contains(sign)), "{signs:?} in\n{schedule}");
+    let holds =
+        |sign: &&str| sign.strip_prefix('!').map_or(schedule.contains(sign), |not| !schedule.contains(not));
+    assert!(signs.iter().all(holds), "{signs:?} in\n{schedule}");
     assert!(compiled.warnings().diagnostics.is_empty(), "{}", compiled.warnings());
 
     let (oracle, program) = (plain(&source), build(&source, &device(), &optimised()).unwrap());
@@ -39,7 +42,7 @@ fn passes_over_a_row() {
         total = sum(x[r, c] - peak for c in range(n))
         for c in range(n):
             out[r, c] = x[r, c] * total";
-    let shapes = [[3, 5], [11, 77], [3, 1500], [2, 4500]];
+    let shapes = [[3, 5], [35, 77], [9, 300], [3, 513], [3, 1536], [2, 4500], [1, 16400]];
     let launches = shapes.each_ref().map(|shape| [&shape[..]; 2]);
     check(
         "x: i64[m, n], out: i64[m, n]",
@@ -67,7 +70,39 @@ fn sparse_rows() {
     let body = "
     for r in range(n):
         out[r] = sum(x[j] for j in range(ends[r], 3 * ends[r + 1]))";
-    check("ends: i64[n + 1], x: i64[:], out: i64[n]", body, &["across_threads"], &[&[&[41], &[30], &[40]]]);
+    let launches = [30, 600, 5000].map(|entries| [vec![41], vec![entries], vec![40]]);
+    let launches = launches.each_ref().map(|each| each.each_ref().map(Vec::as_slice));
+    let parameters = "ends: i64[n + 1], x: i64[:], out: i64[n]";
+    check(parameters, body, &["across_threads"], &launches.each_ref().map(|each| &each[..]));
+    let gather = "
+    for r in range(n):
+        for j in range(ends[r] - 1, 20 * ends[r + 1]):
+            entry = x[max(j, 0)] + x[j + 1]
+            out[r] = max(out[r], entry * x[x[j + 1]])
+        out[r] += sum(x[j] * x[x[j]] + j for j in range(ends[r], 20 * ends[r + 1]))";
+    check(parameters, gather, &["for lane in"], &[&launches[1], &launches[2]]);
+}
+
+#[test]
+fn a_sparse_row_that_leaves_its_array_is_a_fault() {
+    let source = "
+@loops
+def nest(ends: i64[:], at: i64[:], x: i64[:], out: i64[:]):
+    for r in range(len(ends) - len(out)):
+        out[r] = sum(x[at[j]] for j in range(ends[r], ends[r + 1]))
+";
+    let program = build(source, &device(), &optimised()).unwrap();
+    let launch = |ends: [i64; 2], at: [i64; 3]| {
+        let data = |values: &[i64]| Data { shape: vec![values.len()], values: values.into() };
+        run(&program, &[], &[data(&ends), data(&at), data(&[5, 7]), data(&[0])]).map(|arrays| arrays[3][0])
+    };
+    // What is outside the row is not looked at.
+    assert_eq!(launch([0, 2], [0, 1, 9]).unwrap(), 12);
+    assert_eq!(launch([9, 9], [9, 9, 9]).unwrap(), 0);
+    for (ends, index) in [([0, 3], "index 9"), ([3, 4], "index 3"), ([-1, 1], "index -1")] {
+        let fault = launch(ends, [0, 1, 9]).unwrap_err().to_string();
+        assert!(fault.contains(index), "{fault}");
+    }
 }
 
 #[test]
@@ -86,8 +121,57 @@ fn running_sum() {
         total += x[i]
         out[i] = total
     last[0] = total";
-    let launches: [&[&[usize]]; 2] = [&[&[0], &[0], &[1]], &[&[7001], &[7001], &[1]]];
+    let launches: [&[&[usize]]; 2] = [&[&[0], &[0], &[1]], &[&[150_001], &[150_001], &[1]]];
     check("x: i64[n], out: i64[n], last: i64[1]", body, &["earlier_threads"], &launches);
+}
+
+#[test]
+fn running_totals_of_every_width() {
+    let updates = [
+        ("u8(1)", "total = u8(total + u8(x[i]))"),
+        ("i32(-7)", "total ^= i32(x[i] * i)"),
+        ("f32(2)", "total += f32(x[i])"),
+        ("f64(0)", "total = max(total, f64(x[i] + i // 999))"),
+        ("1 << 40", "total -= x[i] << 33"),
+        ("False", "total |= x[i] + i > 9000"),
+    ];
+    for (start, update) in updates {
+        let body = format!(
+            "
+    total = {start}
+    for i in range(3, n):
+        out[i] = i64(total)
+        {update}
+    out[0] = i64(total)"
+        );
+        check(
+            "x: i64[n], out: i64[n]",
+            &body,
+            &["earlier_threads"],
+            &[&[&[2], &[2]], &[&[17_000], &[17_000]]],
+        );
+    }
+}
+
+#[test]
+fn running_sums_along_rows() {
+    let variable = "
+    for r in range(m):
+        total = r
+        for c in range(n):
+            total += x[r, c]
+            out[r, c] = total
+        out[r, 0] -= total";
+    let recurrence = "
+    for r in range(m):
+        out[r, 0] = x[r, 0]
+        for c in range(1, n - r):
+            out[r, c] = out[r, c - 1] + x[r, c]";
+    for body in [variable, recurrence] {
+        let launches: [&[&[usize]]; 3] =
+            [&[&[3, 2], &[3, 2]], &[&[11, 70], &[11, 70]], &[&[2, 1500], &[2, 1500]]];
+        check("x: i64[m, n], out: i64[m, n]", body, &["earlier_threads"], &launches);
+    }
 }
 
 #[test]
@@ -125,7 +209,7 @@ fn producer_is_fused_into_its_consumer() {
         squares[i] = x[i] * x[i]
     for i in range(n):
         out[i] = squares[i] + 1";
-    check("x: i64[n], out: i64[n]", body, &["# private"], &[&[&[300], &[300]]]);
+    check("x: i64[n], out: i64[n]", body, &["!squares"], &[&[&[300], &[300]]]);
 }
 
 #[test]
@@ -240,5 +324,5 @@ fn a_row_between_passes_stays_in_registers() {
         for c in range(n):
             row[c] *= x[r, c]
             x[r, c] = row[c] - total";
-    check("x: i64[m, n]", body, &["row_row = empty([16])  # private"], &[&[&[11, 77]], &[&[2, 1000]]]);
+    check("x: i64[m, n]", body, &["row_row = empty([8])  # private"], &[&[&[11, 77]], &[&[2, 1000]]]);
 }

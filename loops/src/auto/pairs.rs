@@ -1,0 +1,168 @@
+//! All-pairs work: each iteration of a band reduces over one list, such as all bodies or all centroids.
+//!
+//! A thread takes several iterations, which share the list's loads. What belongs to an iteration stays in registers.
+
+use itertools::Itertools;
+use kcc_ir::Axis::{X, Y};
+use kcc_ir::ValueType;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::band::{Band, Tiling, wrap};
+use super::grid::copy_for_each;
+use super::pieces::Parted;
+use super::tagged;
+use crate::analysis::accesses;
+use crate::context::{Array, Context, Role};
+use crate::emit::is_on_host;
+use crate::map::{barrier, is_short};
+use crate::rewrite::duplicate;
+use crate::tree::{Body, Expr, Frame, Head, Kind, Loop, Mode, Stmt, Tree, Var, What};
+use crate::{Scope, Tag};
+
+/// The longest loop over one pair's coordinates. It is unrolled, and skipped a group at a time past its end.
+const COORDINATES: i64 = 8;
+const GROUP: i64 = 4;
+const THREADS: i64 = 128;
+/// The band's iterations, times the pieces of the list, that keep a device evenly busy.
+const ENOUGH: i64 = 1 << 23;
+/// The fewest of the list's iterations in a piece.
+const PIECE: i64 = 256;
+const MOST_SHARED: usize = 8;
+
+fn is_plain(stmt: &Stmt) -> bool {
+    matches!(stmt.what, What::Store { .. } | What::Check(_))
+}
+
+/// The body's only long statement, if that is a loop.
+fn list(band: &Band) -> Option<&Loop> {
+    band.body.iter().filter(|stmt| !is_short(stmt)).exactly_one().ok()?.as_loop()
+}
+
+/// What the host must find for the band to be spread here, if it can be.
+pub fn condition(cx: &mut Context, band: &Band, path: &[Frame]) -> Option<Expr> {
+    let ([head], false, list) = (&band.heads[..], band.reduces, list(band)?) else { return None };
+    let inner = list.body.iter().filter(|stmt| !is_short(stmt)).map(Stmt::as_loop);
+    let inner: Vec<&Loop> = inner.collect::<Option<_>>()?;
+    let is_box = |nest: &Loop| {
+        let is_fixed = !nest.head.mentions(head.var) && !nest.head.mentions(list.head.var);
+        is_fixed && is_on_host(&nest.head.lo) && is_on_host(&nest.head.hi) && !nest.breaks()
+    };
+    (is_box(list) && inner.iter().all(|nest| is_box(nest) && nest.body.iter().all(is_plain))).then_some(())?;
+
+    let parted = Parted::of(&mut cx.clone(), &band.body, list.head.var)?;
+    let needs_both = |place: &Expr| place.mentions(head.var) && place.mentions(list.head.var);
+    let streams = accesses(&parted.nest.body, &[]).iter().any(|access| needs_both(&access.place));
+    let mut trial = cx.clone();
+    (!streams && trial.is_parallel(list, &band.frames(path))).then(|| *cx = trial)?;
+    Some(Expr::all(inner.iter().map(|nest| nest.head.count().le(COORDINATES))))
+}
+
+pub fn spread(cx: &mut Context, band: Band, path: &[Frame]) -> Body {
+    let parted = list(&band).and_then(|list| Parted::of(cx, &band.body, list.head.var)).expect("it was found");
+    let wanted = Expr::from(ENOUGH).floor_div(band.count().greatest(1));
+    parted.spread(cx, band.heads, path, [wanted, PIECE.into()], |cx, band| launch(cx, band, path))
+}
+
+fn launch(cx: &mut Context, Band { heads, mut body, .. }: Band, path: &[Frame]) -> Body {
+    let ([piece, head], ending) = ([&heads[0], &heads[1]], body.split_off(body.len() - 1));
+    let mut list = body.pop().expect("the loop is there").into_loop();
+    body.extend(unroll_coordinates(cx, &mut list));
+    let (variables, shared) = (body.iter().filter_map(Stmt::declares).collect(), shared_loads(cx, &list, head.var));
+
+    // Threads past the end repeat the last iteration's loop, so that it has no edge to test.
+    body.push(list.into());
+    body.substitute(head.var, &Expr::from(head.var).least(&head.hi - 1));
+    body.extend(Stmt::when(Expr::from(head.var).fits(&head.hi), ending));
+    let parts = [(cx.parameter("pairs_each", 4, &[1, 2, 4, 8]), Tag::Ilp), (THREADS, Tag::Thread(X))];
+    let Tiling { outer, parts, .. } = Tiling::of(cx, head, &mut body, path, Tag::Block(X), &parts);
+    let mut out = copy_for_each(cx, &parts[..1], variables, &mut body);
+
+    let at = body.iter().position(|stmt| !is_short(stmt)).expect("the list is long");
+    let (after, list) = (body.split_off(at + 1), body.remove(at).into_loop());
+    let [before, each, after] = [body, list.body, after].map(|body| duplicate(cx, &wrap([parts[0].clone()], body)));
+    let (tiles, list) = through_shared(cx, Loop { head: list.head, body: each }, &shared, &parts[1]);
+    out.extend([before, vec![list], after].concat());
+    wrap([tagged(piece, Tag::Block(Y)), outer], [tiles, vec![parts[1].clone().around(out)]].concat())
+}
+
+/// The loads that some statements surely make, and whose places no variable decides.
+fn sure_loads<'a>(cx: &Context, body: impl IntoIterator<Item = &'a Stmt>) -> Vec<Expr> {
+    let mut work = body.into_iter().filter(|stmt| is_plain(stmt)).flat_map(Stmt::operands).collect_vec();
+    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+    while let Some(node) = work.pop() {
+        if node.place_of().is_some() && !node.reads().any(|array| cx[array].is_private()) {
+            found.push(node.clone());
+        } else if !matches!(node.kind, Kind::Choose | Kind::Call { .. }) {
+            work.extend(node.args.iter().filter(|&arg| arg.loads && seen.insert(arg)));
+        }
+    }
+    found.into_iter().unique().collect()
+}
+
+/// The list's loads that are the same for every iteration of the band, as far as they fit in shared memory.
+fn shared_loads(cx: &Context, list: &Loop, band: Var) -> Vec<Expr> {
+    let loads = sure_loads(cx, &list.body).into_iter();
+    loads.filter(|load| load.mentions(list.head.var) && !load.mentions(band)).take(MOST_SHARED).collect()
+}
+
+/// Takes the list a block's worth at a time, in which each thread makes one iteration's `loads` for all.
+/// Gives the allocations and the loop.
+fn through_shared(cx: &mut Context, mut list: Loop, loads: &[Expr], thread: &Head) -> (Body, Stmt) {
+    if loads.is_empty() {
+        return (Vec::new(), list.into());
+    }
+    let (head, span) = (list.head.clone(), list.head.span);
+    let rounds = Head::new(cx.new_var("round"), 0, head.count().ceil_div(THREADS), span);
+    let first = &head.lo + Expr::from(rounds.var) * THREADS;
+    let own = &first + thread.var;
+    let (mut tiles, mut fill, mut cells) = (Vec::new(), Vec::new(), FxHashMap::default());
+    for ty in loads.iter().map(|load| load.ty).unique() {
+        let loads = loads.iter().filter(|load| load.ty == ty).collect_vec();
+        let extents = vec![THREADS.into(), (loads.len().next_power_of_two() as i64).into()];
+        let tile = Array::new("list", Role::Placed(Scope::Shared), ValueType::Scalar(ty));
+        let tile = cx.add(Array { extents, pad: Some(0), ..tile });
+        tiles.push(What::Allocate(tile).at(span));
+        for (at, load) in (0..).zip(loads) {
+            let cell = |row: Expr| Expr::element(tile, ty, vec![row, Expr::from(at)]);
+            fill.push(Stmt::store(&cell(thread.var.into()), load.substitute(head.var, &own), Mode::Assign, span));
+            cells.insert(load.clone(), cell(Expr::from(head.var) - &first));
+        }
+    }
+    list.body.walk_mut(&mut |stmt| stmt.map_operands(|operand| operand.replace(&cells)));
+    (list.head.lo, list.head.hi) = (first.clone(), (&first + THREADS).least(&head.hi));
+    list.shift(&-&first);
+    let round = [Stmt::when(own.lt(&head.hi), fill), vec![barrier(span), list.into(), barrier(span)]];
+    (tiles, rounds.around(round.concat()))
+}
+
+/// Unrolls the loops over coordinates, and makes ahead of the list's loop those of their loads that it would repeat.
+fn unroll_coordinates(cx: &mut Context, list: &mut Loop) -> Body {
+    let mut out = Vec::new();
+    for stmt in list.body.iter_mut().filter(|stmt| !is_short(stmt)) {
+        let Loop { head, mut body } = stmt.clone().into_loop();
+        let (mut fills, mut held) = (Vec::new(), FxHashMap::default());
+        for load in sure_loads(cx, &body).into_iter().filter(|load| !load.mentions(list.head.var)) {
+            let array = Array::new("own", Role::Placed(Scope::Private), ValueType::Scalar(load.ty));
+            let array = cx.add(Array { extents: vec![COORDINATES.into()], ..array });
+            let cell = Expr::element(array, load.ty, vec![head.offset()]);
+            out.push(What::Allocate(array).at(head.span));
+            fills.push(Stmt::store(&cell, &load, Mode::Assign, head.span));
+            held.insert(load, cell);
+        }
+        body.iter_mut().for_each(|stmt| stmt.map_operands(|operand| operand.replace(&held)));
+        out.extend(Stmt::when(list.head.lo.lt(&list.head.hi), vec![in_groups(cx, &head, &fills)]));
+        *stmt = in_groups(cx, &head, &body);
+    }
+    out
+}
+
+fn in_groups(cx: &mut Context, head: &Head, body: &Body) -> Stmt {
+    let mut body = duplicate(cx, body);
+    let [group, within] = [COORDINATES / GROUP, GROUP]
+        .map(|count| tagged(&Head::new(cx.new_var(&cx.name(head.var)), 0, count, head.span), Tag::Unroll));
+    let first = Expr::from(group.var) * GROUP;
+    let offset = &first + within.var;
+    body.substitute(head.var, &(&head.lo + &offset));
+    let each = within.around(Stmt::when(offset.lt(head.count()), body));
+    group.around(Stmt::when(first.lt(head.count()), vec![each]))
+}

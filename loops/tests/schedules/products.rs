@@ -1,0 +1,90 @@
+//! Contractions and all-pairs sums: each tile, whole and in pieces.
+
+use crate::patterns::check;
+use crate::{Data, build, device, optimised, run};
+
+/// With arrays `a[m, k]`, `b[k, n]` and `c[m, n]` of each `[m, n, k]`.
+fn check_product(body: &str, signs: &[&str], sizes: &[[usize; 3]]) {
+    let shapes: Vec<_> = sizes.iter().map(|&[m, n, k]| [[m, k], [k, n], [m, n]]).collect();
+    let launches: Vec<_> = shapes.iter().map(|each| each.each_ref().map(|shape| &shape[..])).collect();
+    let launches: Vec<_> = launches.iter().map(|each| &each[..]).collect();
+    check("a: i64[m, k], b: i64[k, n], c: i64[m, n]", body, signs, &launches);
+}
+
+#[test]
+fn square_flat_and_tall_tiles() {
+    let body = "
+    for i in range(m):
+        for j in range(n):
+            c[i, j] = sum(a[i, p] * b[p, j] for p in range(k))";
+    let sizes = [[64, 64, 32], [50, 61, 35], [20, 250, 33], [250, 20, 17], [3, 2, 0], [0, 9, 600]];
+    check_product(body, &["slab"], &sizes);
+}
+
+#[test]
+fn a_deep_product_is_cut_into_pieces() {
+    let cleared = "
+    for i in range(m):
+        for j in range(n):
+            c[i, j] = i
+            for p in range(1, k):
+                c[i, j] += (a[i, p] + 1) * b[p, j]
+            c[i, j] *= 3";
+    check_product(cleared, &["pieces"], &[[5, 7, 513], [3, 4, 1400], [5, 7, 1]]);
+    let least = "
+    for i in range(m):
+        for j in range(n):
+            scale = c[i, j] + 1
+            c[i, j] = min(a[i, p] + b[p, j] - p * scale for p in range(k))";
+    check_product(least, &["slab"], &[[5, 7, 777], [40, 7, 5]]);
+}
+
+#[test]
+fn all_pairs() {
+    let body = "
+    for i in range(n):
+        own, total, most = x[i, 0], 7, -1
+        for j in range(2, m):
+            gap = y[j] - own
+            total += gap * x[i, 1]
+            most = max(most, gap * j)
+        out[i, 0], out[i, 1] = total, most";
+    let launches: [&[&[usize]]; 4] = [
+        &[&[530, 2], &[9], &[530, 2]],
+        &[&[7, 2], &[1111], &[7, 2]],
+        &[&[7, 2], &[0], &[7, 2]],
+        &[&[0, 2], &[600], &[0, 2]],
+    ];
+    check("x: i64[n, 2], y: i64[m], out: i64[n, 2]", body, &["pieces", "!atomic"], &launches);
+}
+
+#[test]
+fn a_pairs_own_coordinates_stay_in_registers() {
+    let body = "
+    for i in range(n):
+        out[i] = min(sum((x[i, e] - y[j, e]) ** 2 + e for e in range(1, d)) for j in range(k))";
+    let sizes = [[600, 3, 4], [9, 5, 9], [9, 600, 6], [9, 3, 0], [9, 3, 10]];
+    let shapes = sizes.map(|[n, k, d]| [vec![n, d], vec![k, d], vec![n]]);
+    let launches = shapes.each_ref().map(|each| each.each_ref().map(Vec::as_slice));
+    let parameters = "x: i64[n, d], y: i64[k, d], out: i64[n]";
+    check(parameters, body, &["own = empty("], &launches.each_ref().map(|each| &each[..]));
+}
+
+#[test]
+fn a_load_made_early_faults_only_where_the_source_would() {
+    let source = "
+@loops
+def nest(x: i64[:, :], y: i64[:, :], out: i64[:]):
+    for i in range(len(out)):
+        for j in range(len(y)):
+            out[i] += sum(x[i, e] * y[j, e] for e in range(y.shape[1]))
+";
+    let program = build(source, &device(), &optimised()).unwrap();
+    let launch = |shapes: [&[usize]; 3]| {
+        run(&program, &[], &shapes.map(|shape| Data::random(&mut fastrand::Rng::with_seed(1), shape, 1..2)))
+    };
+    assert_eq!(launch([&[5, 2], &[0, 3], &[5]]).unwrap()[2], [1; 5]);
+    assert_eq!(launch([&[5, 2], &[4, 2], &[5]]).unwrap()[2], [9; 5]);
+    assert!(launch([&[5, 2], &[4, 3], &[5]]).unwrap_err().to_string().contains("index 2"));
+    assert!(launch([&[4, 2], &[4, 2], &[5]]).unwrap_err().to_string().contains("index 4"));
+}

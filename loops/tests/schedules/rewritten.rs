@@ -1,0 +1,89 @@
+//! Other natural ways to write a computation get the mapping that the usual one does.
+
+use crate::patterns::check;
+
+const MATRICES: &str = "x: i64[m, n], out: i64[m, n]";
+const ROWS: [&[&[usize]]; 4] =
+    [&[&[3, 1], &[3, 1]], &[&[9, 70], &[9, 70]], &[&[3, 300], &[3, 300]], &[&[2, 1100], &[2, 1100]]];
+
+#[test]
+fn an_output_as_scratch_and_a_pass_that_starts_late() {
+    let body = "
+    for r in range(m):
+        peak = x[r, 0]
+        for c in range(1, n - 1):
+            peak += x[r, c]
+        total = 0
+        for c in range(n):
+            out[r, c] = x[r, c] - peak
+            total += out[r, c]
+        for c in range(n):
+            out[r, c] *= total";
+    check(MATRICES, body, &["x_row", "out_row"], &ROWS);
+}
+
+#[test]
+fn an_output_that_is_read_elsewhere_stays_in_memory() {
+    let body = "
+    for r in range(m):
+        for c in range(n):
+            out[r, c] = x[r, c] + 1
+        total = sum(out[r, c] * out[r, n - 1 - c] for c in range(n))
+        for c in range(n):
+            out[r, c] += total * x[r, c]";
+    check(MATRICES, body, &["x_row"], &ROWS);
+}
+
+#[test]
+fn a_nest_for_each_step() {
+    let body = "
+    sums, squares = zeros(i64, m), zeros(i64, m)
+    for r in range(m):
+        for c in range(n):
+            sums[r] += x[r, c]
+    for r in range(m):
+        for c in range(n):
+            squares[r] += (x[r, c] - sums[r]) ** 2
+    for r in range(m):
+        for c in range(n):
+            out[r, c] = x[r, c] * sums[r] + squares[r]";
+    check(MATRICES, body, &["x_row", "!global"], &ROWS);
+}
+
+#[test]
+fn a_copy_and_then_the_interior() {
+    let body = "
+    out[:, :] = x
+    for r in range(1, m - 1):
+        for c in range(2, n):
+            out[r, c] = x[r - 1, c] + x[r + 1, c - 2]";
+    check(MATRICES, body, &["!!= 1", "!r_outer"], &ROWS[..3]);
+}
+
+#[test]
+fn a_recurrence_that_tests_for_its_start() {
+    let choice = "
+    for i in range(n):
+        out[i] = x[i] if i == 0 else out[i - 1] + x[i]";
+    let branch = "
+    for i in range(n):
+        if i > 0:
+            out[i] = max(out[i - 1], x[i] * i)
+        else:
+            out[i] = 40";
+    for body in [choice, branch] {
+        let launches: [&[&[usize]]; 3] = [&[&[0], &[0]], &[&[1], &[1]], &[&[4100], &[4100]]];
+        check("x: i64[n], out: i64[n]", body, &["earlier_threads"], &launches);
+    }
+}
+
+#[test]
+fn a_temporary_between_a_product_and_its_epilogue() {
+    let body = "
+    for i in range(m):
+        for j in range(n):
+            cell = empty(i64, 1)
+            cell[0] = sum(a[i, p] * b[p, j] for p in range(k))
+            c[i, j] = 2 * cell[0]";
+    check("a: i64[m, k], b: i64[k, n], c: i64[m, n]", body, &["slab"], &[&[&[5, 21], &[21, 66], &[5, 66]]]);
+}
