@@ -11,6 +11,8 @@ def assign(target, value):
         assert len(value) == len(target), f"{len(value)} items cannot be copied into {len(target)}"
         for i, item in enumerate(value):
             target[i] = item
+    elif _kind(value) == "vec" and target.ndim == 1 and _kind(target.dtype) != "vec":
+        assign(target, tuple(value))
     else:
         fill(target, value)
 

@@ -173,3 +173,10 @@ def dynamic_shared_arrays_start_at_one_address(out: i64[:]):
         floats[len(floats) - 1] = 1
     syncthreads()
     out[0], out[1], out[2] = len(floats), len(wide), words[len(words) - 1]
+
+
+#> run: x=arange:i32[3,2]
+#> x: [20 30]*3
+@kernel
+def a_vector_fills_a_row(x: i32[:, 2]):
+    x[:] = 10 * vec[i32, 2](*x[1])

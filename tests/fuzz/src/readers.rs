@@ -4,16 +4,18 @@ use std::path::Path;
 
 use kcc_args::{Literal, Value, npy};
 use kcc_frontend::limits::STACK_BYTES;
-use kcc_frontend::{Options, Program};
+use kcc_frontend::{Annotation, Argument, Failed, Instance, Options, Parameter, Program};
 use kcc_ir::text::{parse, print};
-use kcc_ir::{Module, Sources, verify};
+use kcc_ir::{ArrayType, Layout, Module, ParamKind, Sources, Type, ValueType, verify};
 
 /// Any source gives IR that is valid before and after the passes, or a message that can be drawn.
 pub fn source(bytes: &[u8]) {
     stacker::maybe_grow(STACK_BYTES, STACK_BYTES + (8 << 20), || {
-        let (path, text) = (Path::new("no/such/folder/input.k"), String::from_utf8_lossy(bytes));
-        let mut program = Program::from_text(path, text.into(), Options::default());
-        let (checked, diagnostics) = (program.check(), program.diagnostics());
+        let text = String::from_utf8_lossy(bytes);
+        let is_python = ["numba", "cupyx", "import kcc"].iter().any(|word| text.contains(word));
+        let path = Path::new("no/such/folder/input").with_extension(if is_python { "py" } else { "k" });
+        let mut program = Program::from_text(&path, text.into(), Options::default());
+        let (checked, diagnostics) = (check(&mut program), program.diagnostics());
         for diagnostic in &diagnostics {
             let message = diagnostic.render(program.sources(), false);
             assert!(!message.starts_with("error[internal]"), "{message}");
@@ -25,6 +27,23 @@ pub fn source(bytes: &[u8]) {
             assert_eq!(verify(&module), Ok(()));
         }
     })
+}
+
+/// A generic kernel is tried with an `f32` for `a` and arrays of them for the rest, since it is otherwise only skimmed.
+fn check(program: &mut Program) -> Result<Module, Failed> {
+    let (module, kernels) = (program.check()?, program.kernels()?);
+    let Some(generic) = kernels.iter().find(|kernel| kernel.is_generic()) else { return Ok(module) };
+    let vector = ArrayType { element: ValueType::Scalar(Type::F32), rank: 1, layout: Layout::Strided };
+    let argument = |parameter: &Parameter| match parameter.annotation {
+        Annotation::Fixed(_) => None,
+        Annotation::Const(_) => Some(Argument::Const("4".into())),
+        Annotation::Generic if parameter.name == "a" => {
+            Some(Argument::Typed(ParamKind::Value(vector.element.clone())))
+        }
+        Annotation::Generic => Some(Argument::Typed(ParamKind::Array(vector.clone()))),
+    };
+    let arguments = generic.parameters.iter().map(argument).collect();
+    program.lower(&[Instance { name: generic.name.clone(), arguments }])
 }
 
 /// Any text is refused, or read as a module. One that verifies prints as text that reads back the same.

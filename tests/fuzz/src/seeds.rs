@@ -11,9 +11,15 @@ fn files(folder: &str, extension: &str) -> Vec<String> {
     wanted.map(|path| std::fs::read_to_string(path).expect(folder)).collect()
 }
 
-/// The examples, and each case's kernel with what its file shares.
+/// The examples, the manual's code, and each case's kernel with what its file shares.
 pub fn sources() -> Vec<Vec<u8>> {
     let mut all = files("examples", "k");
+    all.extend(files("examples/python", "py"));
+    for page in files("docs", "md") {
+        all.extend(
+            page.split("```python\n").skip(1).filter_map(|rest| Some(rest.split_once("```")?.0.into())),
+        );
+    }
     for file in files("tests/kernels", "k") {
         let mut parts = file.split("\n\n#> ");
         let shared = parts.next().unwrap_or_default();
