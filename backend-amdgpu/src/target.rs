@@ -54,7 +54,7 @@ impl Target for Gfx {
         ONCE.call_once(|| targets::Target::initialize_amd_gpu(&config));
     }
 
-    fn machine(&self) -> Machine {
+    fn machine(&self, _: &kcc_ir::Module) -> Machine {
         Machine {
             triple: "amdgcn-amd-amdhsa",
             cpu: self.to_string(),

@@ -103,7 +103,8 @@ fn compile_part(target: &dyn Target, job: &Job, output: Output, part: usize) -> 
     let built = ManuallyDrop::new(build(&session, target, job, lines, part)?);
     let (code, machine) = &*built;
     let emitted = shim::emit(machine, &code.module, output == Output::Object, &target.skipped_passes(code));
-    let failed = |why| Error::new(format!("cannot generate code for {}: {why}", target.machine().cpu));
+    let failed =
+        |why| Error::new(format!("cannot generate code for {}: {why}", target.machine(job.module).cpu));
     match emitted {
         Ok(bytes) => {
             drop(ManuallyDrop::into_inner(built));
@@ -123,7 +124,7 @@ fn build<'c>(
     lines: Lines,
     part: usize,
 ) -> Result<(Code<'c>, TargetMachine)> {
-    let facts = target.machine();
+    let facts = target.machine(job.module);
     let context = &session.context;
     let (module, builder) = (context.create_module("kcc"), context.create_builder());
     let code = Code { context, module, builder, target, options: job.options };

@@ -1,7 +1,7 @@
 //! What the shared lowering asks of a target.
 
 use inkwell::values::FunctionValue;
-use kcc_ir::{AtomicOp, Axis, Barrier, Function, Order, Prim, Scope, Shuffle, Space, Type};
+use kcc_ir::{AtomicOp, Axis, Barrier, Function, Module, Order, Prim, Scope, Shuffle, Space, Type};
 
 use crate::{Code, Result, Ty, Val};
 
@@ -83,7 +83,7 @@ pub struct Atomic<'c> {
 pub trait Target: Sync {
     /// Registers the target with LLVM.
     fn initialise(&self);
-    fn machine(&self) -> Machine;
+    fn machine(&self, module: &Module) -> Machine;
     fn address_space(&self, space: Space) -> u16;
     /// LLVM's name for a scope.
     fn scope_name(&self, scope: Scope) -> &'static str;
@@ -92,6 +92,8 @@ pub trait Target: Sync {
     fn aggregate_param(&self, kernel: bool) -> Option<(&'static str, u16)>;
     /// Gives a function its attributes, or refuses it.
     fn declare(&self, code: &Code, func: &Function, function: FunctionValue) -> Result<()>;
+    /// What a function does before anything else.
+    fn enter(&self, _: &Code, _: &Function) {}
     /// The width of the registers that a constraint of inline assembly names, if it has only one.
     fn register_bits(&self, constraint: &str) -> Option<u32>;
 

@@ -6,7 +6,7 @@ use kcc_backend_llvm::inkwell::targets::{self, InitializationConfig};
 use kcc_backend_llvm::inkwell::values::FunctionValue;
 use kcc_backend_llvm::inkwell::{FloatPredicate, GlobalVisibility};
 use kcc_backend_llvm::{Atomic, Code, Machine, Register, Result, Target, Transfer, Val};
-use kcc_ir::{Axis, Barrier, Const, Function, Prim, Scope, Shuffle, Space, Type};
+use kcc_ir::{Axis, Barrier, Const, Function, Module, Op, Prim, Scope, Shuffle, Space, Type};
 
 use crate::{Sm, maths, memory};
 
@@ -22,6 +22,9 @@ const NEEDLESS_PASSES: &str = "separate-const-offset-from-gep speculative-execut
 
 /// Past this many blocks in a function, LLVM's removal of copies, which takes quadratic time, is left to ptxas.
 const MOST_COALESCED_BLOCKS: u32 = 400;
+
+/// The first PTX version whose assemblers all take a tensor map's strides in bytes.
+const TENSOR_MAP_PTX: u32 = 86;
 
 fn special_register<'c>(code: &Code<'c>, name: &str) -> Val<'c> {
     code.call(&format!("llvm.nvvm.read.ptx.sreg.{name}"), code.int_type(32), &[])
@@ -41,11 +44,14 @@ impl Target for Sm {
         ONCE.call_once(|| targets::Target::initialize_nvptx(&InitializationConfig::default()));
     }
 
-    fn machine(&self) -> Machine {
+    fn machine(&self, module: &Module) -> Machine {
+        let mut all = module.functions.iter().flat_map(|func| func.insts.values());
+        let has_maps =
+            all.any(|inst| matches!(&inst.op, Op::Asm(asm) if asm.template.contains("tensormap.")));
         Machine {
             triple: "nvptx64-nvidia-cuda",
             cpu: self.to_string(),
-            features: format!("+ptx{}", self.ptx_version()),
+            features: format!("+ptx{}", self.ptx_version().max(if has_maps { TENSOR_MAP_PTX } else { 0 })),
             kernel_convention: 71,
             local_limit: 512 << 10,
             maths: include_bytes!(env!("LIBDEVICE")),
@@ -88,7 +94,16 @@ impl Target for Sm {
         if let Some(blocks) = bounds.min_blocks {
             code.set_string_attribute(function, "nvvm.minctasm", &blocks.to_string());
         }
+        if let Some(blocks) = bounds.cluster.filter(|_| self.capability() >= 90) {
+            code.set_string_attribute(function, "nvvm.cluster_dim", &format!("{blocks},1,1"));
+        }
         Ok(())
+    }
+
+    fn enter(&self, code: &Code, func: &Function) {
+        if self.capability() >= 90 && func.starts_early() {
+            code.asm("griddepcontrol.wait;", "", &[], &[]);
+        }
     }
 
     fn register_bits(&self, constraint: &str) -> Option<u32> {

@@ -106,6 +106,9 @@ pub struct LaunchBounds {
     /// How many threads' work to give one real thread along each axis, in place of the compiler's choice.
     #[serde(skip)]
     pub merge: Option<[u32; 3]>,
+    /// How many neighbours along `x` make a cluster of blocks, on targets that have clusters.
+    #[serde(skip)]
+    pub cluster: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -168,6 +171,22 @@ impl Function {
     /// The launch bounds of a kernel; a device function has none.
     pub fn bounds(&self) -> LaunchBounds {
         if let FunctionKind::Kernel(bounds) = self.kind { bounds } else { LaunchBounds::default() }
+    }
+
+    /// Whether a kernel's blocks wait for each other, so that they must all run at once.
+    pub fn is_cooperative(&self) -> bool {
+        // Only a cooperative launch sets this register, to the place of its grid's barrier.
+        let waits = |inst: Inst| matches!(&self[inst].op, Op::Asm(asm) if asm.template.contains("%envreg2;"));
+        self.walk(self.body).any(waits)
+    }
+
+    /// Whether a kernel may be dispatched before the one ahead of it has finished, and wait for it on the device.
+    /// No such wait holds back a load through the non-coherent cache.
+    pub fn starts_early(&self) -> bool {
+        let runs_ahead = |op: &Op| op.is_foreign() || matches!(op, Op::Load(access) if access.invariant);
+        matches!(self.kind, FunctionKind::Kernel(_))
+            && !self.is_cooperative()
+            && !self.walk(self.body).any(|inst: Inst| runs_ahead(&self[inst].op))
     }
 
     /// Every instruction in and under a region, each before those of its own regions.

@@ -44,9 +44,9 @@ pub use op::{
 pub use plan::{Expr, HostOp, Inputs, Launch, Plan, Step};
 pub use prim::{Class, Lowering, Operand, Prim, PrimInfo};
 pub use report::{Message, Piece};
-pub use style::Style;
 pub use rewrite::{Bindings, Rewrite, Rewriter};
 pub use source::{FileId, Location, SourceFile, Sources, Span};
+pub use style::Style;
 pub use types::{Const, Space, Type};
 pub use verify::{VerifyError, verify, verify_function};
 

@@ -29,10 +29,10 @@ pub struct Entry {
     pub prints: bool,
     /// Whether its blocks wait for each other, so that they must all run at once.
     pub cooperative: bool,
+    /// Whether its code for `sm_90` and later waits for the kernel ahead of it, and so may be dispatched early.
+    #[serde(default)]
+    pub starts_early: bool,
 }
-
-/// The register in which a cooperative launch, and no other, tells a kernel where its grid's barrier is.
-const GRID_BARRIER: &str = "%envreg2;";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SiteInfo {
@@ -50,9 +50,8 @@ impl Manifest {
             bounds: func.bounds(),
             shared_bytes: func.static_bytes(Space::Shared),
             prints: func.walk(func.body).any(|inst| matches!(func[inst].op, Op::Print(_))),
-            cooperative: func
-                .walk(func.body)
-                .any(|inst| matches!(&func[inst].op, Op::Asm(asm) if asm.template.contains(GRID_BARRIER))),
+            cooperative: func.is_cooperative(),
+            starts_early: func.starts_early(),
         });
         let sites = module.sites.values().map(|site| SiteInfo {
             kernel: site.kernel.clone(),

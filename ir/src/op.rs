@@ -146,6 +146,9 @@ pub struct Asm {
     pub template: String,
     /// Such as `=r,r,l`.
     pub constraints: String,
+    /// The library's assembly writes an argument only through a pointer operand, and reads none through the
+    /// non-coherent cache.
+    pub library: bool,
 }
 
 /// An instruction's operation, with its compile-time attributes.
@@ -254,6 +257,11 @@ impl Op {
             Op::Atomic(..) | Op::Fence(_) | Op::Barrier(_) | Op::Asm(_) | Op::Extern(_) => Effect::Sync,
             Op::SyncWarp | Op::Shuffle(_) | Op::Ballot | Op::MatchAny | Op::ActiveMask => Effect::Sync,
         }
+    }
+
+    /// Whether this runs the user's own assembly or bitcode, of which nothing is known.
+    pub fn is_foreign(&self) -> bool {
+        matches!(self, Op::Extern(_)) || matches!(self, Op::Asm(asm) if !asm.library)
     }
 
     /// Whether the first operand is a guard.

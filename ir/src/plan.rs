@@ -216,7 +216,7 @@ impl Plan {
 }
 
 fn shape_checks(bounds: LaunchBounds) -> Vec<Step> {
-    use HostOp::{And, Eq, Le, Min, Mul};
+    use HostOp::{And, Eq, Le, Min, Mod, Mul};
     let block = [0, 1, 2].map(Expr::Block);
     let require = |condition, text: String, values: &[Expr]| Step::Require {
         condition,
@@ -249,6 +249,10 @@ fn shape_checks(bounds: LaunchBounds) -> Vec<Step> {
         let given = Expr::Grid(axis as u8);
         let text = format!("a grid must have 0 to {most} blocks along {}, not {{}}", axis.name());
         steps.push(require(within(&given, 0, most), text, &[given]));
+    }
+    if let Some(size) = bounds.cluster {
+        let text = format!("a grid of {{}} blocks along x does not divide into clusters of {size}");
+        steps.push(require(Expr::Grid(0).op(Mod, i64::from(size)).op(Eq, 0), text, &[Expr::Grid(0)]));
     }
     steps
 }

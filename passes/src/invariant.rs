@@ -14,7 +14,7 @@ use crate::flow::{self, Root};
 const MOST_PAIRS: usize = 24;
 
 pub fn run(func: &mut Function, contract: &mut Contract) {
-    if flow::contains(func, func.body, |inst| matches!(inst.op, Op::Asm(_) | Op::Extern(_))) {
+    if flow::contains(func, func.body, |inst| inst.op.is_foreign()) {
         return;
     }
     let slots = flow::written_slots(func);

@@ -193,6 +193,7 @@ impl<'u, 'a, 'c> Lower<'u, 'a, 'c> {
     fn run(mut self, function: FunctionValue<'c>) -> Result<()> {
         let (code, func) = (self.code, self.func);
         self.allocate();
+        code.target.enter(code, func);
         self.bind(func.params(), &abi::receive(code, func, function));
         if !code.options.optimise {
             for (at, &param) in func.params().iter().enumerate() {

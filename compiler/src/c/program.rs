@@ -44,8 +44,10 @@ pub fn print((number, manifest): (usize, &&Manifest)) -> Result<String, String> 
     };
     let entry = |(index, entry): (usize, &Entry)| {
         let (symbol, slots) = (text::literal(&entry.symbol), entry.signature.slots().len());
-        let Entry { prints, cooperative, .. } = entry;
-        format!("\n    {{{symbol}, {prints}, {cooperative}, {slots}, kcc_places_{number}_{index}}},")
+        let Entry { prints, cooperative, starts_early, .. } = entry;
+        format!(
+            "\n    {{{symbol}, {prints}, {cooperative}, {starts_early}, {slots}, kcc_places_{number}_{index}}},"
+        )
     };
     let site = |SiteInfo { kernel, location, message }: &SiteInfo| {
         let (kernel, file, text) =

@@ -9,6 +9,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use cust::error::CudaResult;
 use cust::sys::*;
 
+use crate::backend::Dispatch;
 use crate::library::lazy_library;
 use crate::{Error, Result};
 
@@ -45,6 +46,7 @@ macro_rules! forwarders {
 
 forwarders! {
     fn cuInit(flags: c_uint);
+    fn cuDriverGetVersion(version: *mut c_int);
     fn cuDeviceGetCount(count: *mut c_int);
     fn cuDeviceGet(device: *mut CUdevice, ordinal: c_int);
     fn cuDeviceGetName(name: *mut c_char, length: c_int, device: CUdevice);
@@ -91,10 +93,41 @@ forwarders! {
         function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint,
         block_z: c_uint, shared_bytes: c_uint, stream: CUstream, params: *mut *mut c_void, extra: *mut *mut c_void
     );
+    fn cuLaunchKernelEx(
+        config: *const LaunchConfig, function: CUfunction, params: *mut *mut c_void, extra: *mut *mut c_void
+    );
     fn cuLaunchCooperativeKernel(
         function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint,
         block_z: c_uint, shared_bytes: c_uint, stream: CUstream, params: *mut *mut c_void
     );
+}
+
+/// `CUlaunchConfig`, which is newer than cust.
+#[repr(C)]
+struct LaunchConfig {
+    grid: [c_uint; 3],
+    block: [c_uint; 3],
+    shared_bytes: c_uint,
+    stream: CUstream,
+    attributes: *const [u64; 9],
+    count: c_uint,
+}
+
+/// Launches a kernel that waits on the device for the one ahead of it.
+///
+/// # Safety
+/// As for `cuLaunchKernel`.
+#[inline]
+pub(super) unsafe fn launch_early(
+    function: CUfunction,
+    &Dispatch { grid, block, shared_bytes }: &Dispatch,
+    stream: CUstream,
+    params: *mut *mut c_void,
+) -> CUresult {
+    /// The attribute `PROGRAMMATIC_STREAM_SERIALIZATION`, set to 1.
+    const EARLY: [u64; 9] = [6, 1, 0, 0, 0, 0, 0, 0, 0];
+    let config = LaunchConfig { grid, block, shared_bytes, stream, attributes: &EARLY, count: 1 };
+    unsafe { cuLaunchKernelEx(&config, function, params, std::ptr::null_mut()) }
 }
 
 /// The driver's code for this thread's last failure.

@@ -9,9 +9,12 @@ use kcc_ir::{Entry, ParamKind, Slot, SlotRole, ValueType, report};
 use smallvec::SmallVec;
 
 use super::Cuda;
-use super::forward::{NOT_FOUND, last_failure};
+use super::forward::{NOT_FOUND, last_failure, launch_early};
 use crate::backend::{Dispatch, Function, Image, Launcher, pack, with_copy};
 use crate::{Error, Result};
+
+/// From CUDA 12.3 on, a graph can capture an early launch.
+const EARLY_DRIVER: i32 = 12030;
 
 pub(super) struct Module {
     cuda: Arc<Cuda>,
@@ -75,6 +78,10 @@ impl Image for Module {
             sys::cuFuncSetAttribute(handle, Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, room)
         })?;
 
+        let mut driver = 0;
+        self.cuda.call("querying the driver", || unsafe { sys::cuDriverGetVersion(&mut driver) })?;
+        let waits = entry.starts_early && get(Attribute::CU_FUNC_ATTRIBUTE_PTX_VERSION)? >= 90;
+
         let slots = entry.signature.slots();
         let starts = slots.iter().filter(|slot| !matches!(slot.role, SlotRole::Leaf(1..)));
         let mut offsets: Vec<u64> = starts.map(|slot| slot.offset.into()).collect();
@@ -91,6 +98,7 @@ impl Image for Module {
             offsets,
             packing: has_aggregates.then(|| (slots, entry.signature.buffer_size() as usize + 8)),
             cooperative: entry.cooperative,
+            starts_early: waits && driver >= EARLY_DRIVER,
         });
         Ok(Some(Function { max_threads, shared_bytes, launcher }))
     }
@@ -118,6 +126,7 @@ struct Kernel {
     /// Where each raw parameter starts, in that buffer or else among the slots' words.
     offsets: Vec<u64>,
     cooperative: bool,
+    starts_early: bool,
 }
 
 impl Launcher for Kernel {
@@ -140,6 +149,9 @@ impl Launcher for Kernel {
                 });
             }
             self.cuda.queue("launching a kernel", || unsafe {
+                if self.starts_early {
+                    return launch_early(function, dispatch, stream, params);
+                }
                 sys::cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, params, null_mut())
             })
         })

@@ -14,9 +14,9 @@ use crate::{KERNELS, error, output_of};
 
 /// Only the entries' heads matter to the mock.
 const GENERAL: &str =
-    ".target sm_90 kcc_report .entry add(.param .u64 a, .param .u64 b) .entry say(.param .u32 a)
+    ".target sm_80 kcc_report .entry add(.param .u64 a, .param .u64 b) .entry say(.param .u32 a)
     .entry store(.param .f32 a, .param .u64 b, .param .u64 c, .param .u64 d, .param .u64 e)";
-const DENSE: &str = ".target sm_90 kcc_report
+const DENSE: &str = ".target sm_80 kcc_report
     .entry store_dense(.param .f32 a, .param .u64 b, .param .u64 c, .param .u64 d)";
 
 /// Once it is loaded, the driver finds it by its soname. Tests take turns with it.
@@ -82,6 +82,21 @@ fn code_is_added_on_demand_and_arguments_follow_the_raw_abi() {
     let (handle, address) = (stream.handle(), x.address().swap_bytes());
     let values = format!("0000803f {address:016x} 0400000000000000 feffffffffffffff");
     assert_eq!(mock.log(), format!("store_dense 1 {handle} 3,1,1 32,1,1 100000 {values}\n"));
+}
+
+#[test]
+fn only_code_that_waits_is_launched_early() {
+    let (mock, device, _) = open("cuda:0");
+    let waiting = ".target sm_90 kcc_report .entry say(.param .u32 a) griddepcontrol.wait";
+    let unmarked = ".target sm_90 kcc_report .entry say(.param .u32 a)";
+    for (code, is_marked, wanted) in [(waiting, true, 1), (GENERAL, true, 0), (unmarked, false, 0)] {
+        let (mut manifest, before) = (manifest(), mock.call("mock_early_launches", [0; 3]));
+        manifest.entries.iter_mut().for_each(|entry| entry.starts_early = is_marked);
+        let say = Program::load(&device, manifest, code.as_bytes()).unwrap().kernel("say").unwrap();
+        say.launch(&device.default_stream(), Shape::new(3, 32), &[1.into()]).unwrap();
+        assert!(mock.log().contains(" 3,1,1 32,1,1 0 "));
+        assert_eq!(mock.call("mock_early_launches", [0; 3]) - before, wanted);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 /* A stand-in for NVIDIA's driver library, with two GPUs that take only PTX and run nothing.
  *
  * It is compiled against the real cuda.h, logs each launch, and enforces the driver's rules about contexts,
- * dynamic shared memory and graph capture. Tests steer it through the mock_ functions. */
+ * dynamic shared memory, early launches and graph capture. Tests steer it through the mock_ functions. */
 #define _GNU_SOURCE
 #include <cuda.h>
 #include <pthread.h>
@@ -28,14 +28,14 @@ struct CUfunc_st {
     CUfunction next;
     CUmodule module;
     char *name;
-    int count, sizes[MAX_PARAMETERS], max_dynamic_shared;
+    int count, sizes[MAX_PARAMETERS], max_dynamic_shared, waits;
 };
 
 static struct CUctx_st contexts[DEVICES] = {{0}, {1}};
 static __thread CUcontext current;
 static __thread CUstreamCaptureMode capture_mode;
 static _Atomic(CUstream) captured;
-static atomic_long live, launches;
+static atomic_long live, launches, early_launches;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char log_text[1 << 16];
@@ -47,6 +47,7 @@ static uint64_t next_fault[3], next_record[16], next_record_length;
 /* How many allocations, modules, streams, events and pools there are. */
 long mock_live(void) { return live; }
 long mock_launches(void) { return launches; }
+long mock_early_launches(void) { return early_launches; }
 
 /* A line for each launch since the last call: entry, device, stream, grid, block, shared bytes, parameters. */
 const char *mock_take_log(void) {
@@ -211,12 +212,15 @@ CUresult cuModuleGetFunction(CUfunction *found, CUmodule module, const char *nam
     REQUIRE(at, NOT_FOUND);
     CUfunction function = calloc(1, sizeof *function);
     *function = (struct CUfunc_st){module->functions, module, strdup(name), .max_dynamic_shared = 48 * 1024};
+    const char *wait = strstr(at, "griddepcontrol.wait"), *next = strstr(at + 1, ".entry");
+    function->waits = wait && (!next || wait < next);
     for (const char *end = strchr(at, ')'); (at = strstr(at + 1, ".param")) && at < end;)
         function->sizes[function->count++] = parameter_size(at);
     DONE(*found = module->functions = function);
 }
 
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+    if (attribute == CU_FUNC_ATTRIBUTE_PTX_VERSION) DONE(*value = atoi(strstr(function->module->text, ".target sm_") + 11));
     REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK || attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, INVALID_VALUE);
     DONE(*value = attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK ? 1024 : 0);
 }
@@ -251,6 +255,16 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned 
     if (function->module->report) report(function->module->report);
     pthread_mutex_unlock(&lock);
     DONE(launches++);
+}
+
+CUresult cuDriverGetVersion(int *version) { DONE(*version = 13000); }
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *to, CUfunction function, void **parameters, void **extra) {
+    REQUIRE(to->numAttrs == 1 && to->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, INVALID_VALUE);
+    REQUIRE(to->attrs->value.programmaticStreamSerializationAllowed == 1 && function->waits, INVALID_VALUE);
+    early_launches++;
+    return cuLaunchKernel(function, to->gridDimX, to->gridDimY, to->gridDimZ, to->blockDimX, to->blockDimY, to->blockDimZ,
+                          to->sharedMemBytes, to->hStream, parameters, extra);
 }
 
 CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,

@@ -101,7 +101,7 @@ impl Lower {
 
     fn kernel_options(&mut self, decorator: &mut Decorator, args: Vec<Argument>) -> Res {
         let is_loops = matches!(decorator.role, Role::Kernel(KernelKind::Loops));
-        let options = ["unchecked", "block", "max_threads", "min_blocks", "merge"]
+        let options = ["unchecked", "block", "max_threads", "min_blocks", "merge", "cluster"]
             .map(|name| (name, ParameterKind::KeywordOnly));
         let given = if is_loops {
             self.bind("loops", &options[..1], args)
@@ -119,6 +119,11 @@ impl Lower {
                         Some(self.dimensions(&value, "the block's size", MAX_BLOCK.map(i64::from))?)
                 }
                 "merge" => bounds.merge = Some(self.dimensions(&value, "`merge`", [MOST_MERGED; 3])?),
+                "cluster" => {
+                    bounds.cluster = Some(self.int_in(&value, "`cluster`", 1..=8)? as u32);
+                    // Merging could change the grid.
+                    bounds.merge = Some([1; 3]);
+                }
                 "max_threads" => {
                     bounds.max_threads = Some(self.int_in(&value, "`max_threads`", 1..=most)? as u32)
                 }

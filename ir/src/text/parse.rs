@@ -74,6 +74,7 @@ fn bounds(text: &mut Cursor) -> Parsed<LaunchBounds> {
             () if text.eat("merge") => bounds.merge = Some(text.tuple(Cursor::number)?),
             () if text.eat("max_threads") => bounds.max_threads = one(text)?,
             () if text.eat("min_blocks") => bounds.min_blocks = one(text)?,
+            () if text.eat("cluster") => bounds.cluster = one(text)?,
             () => return Ok(bounds),
         }
     }
@@ -287,8 +288,9 @@ fn with_attributes(text: &mut Cursor, name: &str) -> Parsed<Option<Op>> {
         "print" => Op::Print(site(text)?),
         "barrier" => Op::Barrier(text.token("a kind of barrier", Barrier::from_name)?),
         "shuffle" => Op::Shuffle(text.token("a kind of shuffle", Shuffle::from_name)?),
-        "asm" => {
-            Op::Asm(Arc::new(Asm { template: text.string()?, constraints: after_comma(text)?.string()? }))
+        "asm" | "library_asm" => {
+            let (template, constraints) = (text.string()?, after_comma(text)?.string()?);
+            Op::Asm(Arc::new(Asm { template, constraints, library: name != "asm" }))
         }
         "extern" => Op::Extern(text.string()?.into()),
         "variable" => Op::Variable(text.string()?.into()),

@@ -202,7 +202,10 @@ pub(crate) fn op_text(op: &Op) -> String {
         Op::Ballot => ("ballot", String::new()),
         Op::MatchAny => ("match_any", String::new()),
         Op::ActiveMask => ("active_mask", String::new()),
-        Op::Asm(asm) => ("asm", format!("{}, {}", quoted(&asm.template), quoted(&asm.constraints))),
+        Op::Asm(asm) => (
+            if asm.library { "library_asm" } else { "asm" },
+            format!("{}, {}", quoted(&asm.template), quoted(&asm.constraints)),
+        ),
         Op::Extern(symbol) => ("extern", quoted(symbol)),
         Op::Variable(variable) => ("variable", quoted(variable)),
         Op::If => ("if", String::new()),
@@ -236,7 +239,8 @@ fn alloc(data: &AllocData) -> String {
 fn bounds(bounds: &LaunchBounds) -> String {
     let shapes = [("block", bounds.block), ("merge", bounds.merge)];
     let shapes = shapes.map(|(name, shape)| shape.map(|[x, y, z]| format!(" {name}({x}, {y}, {z})")));
-    let limits = [("max_threads", bounds.max_threads), ("min_blocks", bounds.min_blocks)];
+    let limits =
+        [("max_threads", bounds.max_threads), ("min_blocks", bounds.min_blocks), ("cluster", bounds.cluster)];
     let limits = limits.map(|(name, limit)| limit.map(|limit| format!(" {name}({limit})")));
     shapes.into_iter().chain(limits).flatten().collect()
 }

@@ -125,12 +125,28 @@ static inline int kcc_check_limits(const kcc_call *call, const kcc_function *fun
     return KCC_OK;
 }
 
+static inline int kcc_dispatch(const kcc_entry *entry, const kcc_function *function, const kcc_shape *shape,
+                               void *stream, void **parameters) {
+    const unsigned gx = (unsigned)shape->grid[0], gy = (unsigned)shape->grid[1], gz = (unsigned)shape->grid[2];
+    const unsigned bx = (unsigned)shape->block[0], by = (unsigned)shape->block[1], bz = (unsigned)shape->block[2];
+    const unsigned shared = (unsigned)shape->shared_bytes;
+#if !KCC_HIP
+    if (function->starts_early) {
+        static const uint64_t early[9] = {KCC_LAUNCH_EARLY, 1};
+        const kcc_launch_config config = {{gx, gy, gz}, {bx, by, bz}, shared, stream, early, 1};
+        return kcc_driver.launch_with(&config, function->handle, parameters, NULL);
+    }
+#endif
+    if (entry->cooperative)
+        return kcc_driver.launch_together(function->handle, gx, gy, gz, bx, by, bz, shared, stream, parameters);
+    return kcc_driver.launch(function->handle, gx, gy, gz, bx, by, bz, shared, stream, parameters, NULL);
+}
+
 KCC_MAYBE_UNUSED static int kcc_launch(kcc_call *call, int index, const kcc_shape *shape, const int64_t *args) {
     kcc_context *context = call->context;
     const kcc_entry *entry = &context->has.program->entries[index];
     const kcc_function *function = &context->has.functions[index];
-    const int64_t *grid = shape->grid, *block = shape->block;
-    if (grid[0] <= 0 || grid[1] <= 0 || grid[2] <= 0) return KCC_OK;
+    if (shape->grid[0] <= 0 || shape->grid[1] <= 0 || shape->grid[2] <= 0) return KCC_OK;
     KCC_TRY(kcc_check_limits(call, function, shape));
 
     char buffer[KCC_MAX_BYTES] __attribute__((aligned(16)));
@@ -144,10 +160,7 @@ KCC_MAYBE_UNUSED static int kcc_launch(kcc_call *call, int index, const kcc_shap
     *next = NULL;
 
     if (entry->prints) pthread_mutex_lock(&context->reporting);
-#define KCC_DISPATCH                                                                                   \
-    function->handle, (unsigned)grid[0], (unsigned)grid[1], (unsigned)grid[2], (unsigned)block[0], \
-        (unsigned)block[1], (unsigned)block[2], (unsigned)shape->shared_bytes, call->stream, parameters
-    int code = entry->cooperative ? kcc_driver.launch_together(KCC_DISPATCH) : kcc_driver.launch(KCC_DISPATCH, NULL);
+    int code = kcc_dispatch(entry, function, shape, call->stream, parameters);
     if (entry->prints) pthread_mutex_unlock(&context->reporting);
     return kcc_check("launching a kernel", code);
 }

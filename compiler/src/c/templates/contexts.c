@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     void *handle;
     int max_threads, shared_bytes;
+    bool starts_early;
 } kcc_function;
 
 typedef struct {
@@ -86,6 +87,11 @@ static int kcc_load_functions(kcc_resources *has) {
         /* Only a ceiling: without it a launch cannot ask for more than 48 KB. */
         int room = has->max_shared_bytes - it->shared_bytes;
         KCC_TRY(kcc_check(action, kcc_driver.set_function_attribute(it->handle, KCC_FUNCTION_MAX_DYNAMIC_SHARED, room)));
+        /* Only code for sm_90 and later waits, and only from CUDA 12.3 on can a graph capture such a launch. */
+        int target, driver;
+        KCC_TRY(kcc_check(action, kcc_driver.function_attribute(&target, KCC_FUNCTION_TARGET, it->handle)));
+        KCC_TRY(kcc_check(action, kcc_driver.version(&driver)));
+        it->starts_early = has->program->entries[index].starts_early && target >= 90 && driver >= 12030;
 #endif
     }
     return KCC_OK;

@@ -51,7 +51,9 @@ enum {
     KCC_DEVICE_MAX_SHARED = KCC_HIP ? 74 : 97,
     KCC_FUNCTION_MAX_THREADS = 0,
     KCC_FUNCTION_SHARED = 1,
+    KCC_FUNCTION_TARGET = 5,
     KCC_FUNCTION_MAX_DYNAMIC_SHARED = 8,
+    KCC_LAUNCH_EARLY = 6,
     KCC_JIT_LOG = 5,
     KCC_JIT_LOG_SIZE = 6,
     KCC_POOL_PINNED = 1,
@@ -66,7 +68,18 @@ static const char *const kcc_libraries[] = {"libamdhip64.so.7", "libamdhip64.so.
 #else
 static const char *const kcc_libraries[] = {"libcuda.so.1", NULL};
 #define KCC_SYMBOL(cuda, hip) #cuda
+
+/* CUlaunchConfig. An attribute is nine words: its number, then its value. */
+typedef struct {
+    unsigned grid[3], block[3], shared_bytes;
+    void *stream;
+    const uint64_t *attributes;
+    unsigned attribute_count;
+} kcc_launch_config;
+
 #define KCC_OWN_FUNCTIONS(X)                                          \
+    X(version, cuDriverGetVersion, , (int *))                         \
+    X(launch_with, cuLaunchKernelEx, , (const kcc_launch_config *, void *, void **, void **)) \
     X(device, cuDeviceGet, , (int *, int))                            \
     X(primary_context, cuDevicePrimaryCtxRetain, , (void **, int))    \
     X(get_context, cuCtxGetCurrent, , (void **))                      \

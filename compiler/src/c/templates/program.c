@@ -5,7 +5,7 @@ static kcc_plan *const kcc_plans_@n@[] = {@plan_names@ NULL};
 @places@
 
 static const kcc_entry kcc_entries_@n@[] = {@entries@
-    {NULL, false, false, 0, NULL},
+    {NULL, false, false, false, 0, NULL},
 };
 
 static const kcc_site kcc_sites_@n@[] = {@sites@

@@ -15,7 +15,7 @@ typedef struct {
 
 typedef struct {
     const char *symbol;
-    bool prints, cooperative;
+    bool prints, cooperative, starts_early;
     int slots;
     const kcc_place *places;
 } kcc_entry;

@@ -118,7 +118,11 @@ fn assemble(lower: &mut Lower, call: &Call) -> Res<Val> {
     // Each of these starts in its result's register.
     constraints.extend((0..updated.len()).map(|result| result.to_string()));
     args.extend(updated);
-    let asm = Asm { template: template.to_string(), constraints: constraints.join(",") };
+    let asm = Asm {
+        template: template.to_string(),
+        constraints: constraints.join(","),
+        library: lower.in_library(),
+    };
     let values = lower.b.emit(Op::Asm(Arc::new(asm)), &args, &results);
     let mut next = in_turn(&values);
     let mut made = wanted.iter().map(|ty| ty.assemble(&mut next)).collect_vec();
