@@ -3,9 +3,12 @@
 //! A fact or a goal is a polynomial that is not negative. The prover removes one atom at a time by adding a
 //! multiple of a fact, as Fourier and Motzkin do, within a small budget. "Not proved" is always a safe answer.
 
+use std::cell::RefCell;
+
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
 use kcc_ir::{Function, Op, Prim, Type, Value};
+use rustc_hash::FxHashMap;
 
 use super::interval::Interval;
 use super::poly::Poly;
@@ -29,7 +32,12 @@ pub struct Facts<'a> {
     polys: SecondaryMap<Value, Option<Poly>>,
     intervals: SecondaryMap<Value, Interval>,
     about: SecondaryMap<Value, Vec<Poly>>,
-    log: Vec<Undo>,
+    /// Each entry has a number of its own, and the last one's names the assumptions in force.
+    log: Vec<(Undo, u32)>,
+    logged: u32,
+    /// Under some assumptions, the greatest constant with which a goal's other terms were not proved. A tile's
+    /// edge tests ask nearly the same many times over, and a search that fails spends its whole budget.
+    failed: RefCell<FxHashMap<(u32, Poly), i128>>,
 }
 
 /// The state of one attempt at a proof.
@@ -42,8 +50,8 @@ struct Search<'s> {
 
 impl<'a> Facts<'a> {
     pub fn new(func: &'a Function) -> Self {
-        let (polys, intervals, about, log) = Default::default();
-        Facts { func, polys, intervals, about, log }
+        let (polys, intervals, about, log, logged, failed) = Default::default();
+        Facts { func, polys, intervals, about, log, logged, failed }
     }
 
     pub fn poly(&self, value: Value) -> Poly {
@@ -116,7 +124,7 @@ impl<'a> Facts<'a> {
 
     /// Drops what was assumed since the mark.
     pub fn forget(&mut self, mark: usize) {
-        for undo in self.log.drain(mark..).rev() {
+        for (undo, _) in self.log.drain(mark..).rev() {
             match undo {
                 Undo::Fact(atom) => drop(self.about[atom].pop()),
                 Undo::Interval(value, interval) => self.intervals[value] = interval,
@@ -124,9 +132,15 @@ impl<'a> Facts<'a> {
         }
     }
 
+    fn record(&mut self, undo: Undo) {
+        self.logged += 1;
+        self.log.push((undo, self.logged));
+    }
+
     fn tighten(&mut self, value: Value, to: Interval) {
         let narrower = self.interval(value).within(to);
-        self.log.push(Undo::Interval(value, std::mem::replace(&mut self.intervals[value], narrower)));
+        let wider = std::mem::replace(&mut self.intervals[value], narrower);
+        self.record(Undo::Interval(value, wider));
     }
 
     /// Assumes `a + gap <= b`.
@@ -137,7 +151,7 @@ impl<'a> Facts<'a> {
         let fact = self.difference(b, a).offset(-gap);
         for atom in fact.atoms().unique() {
             self.about[atom].push(fact.clone());
-            self.log.push(Undo::Fact(atom));
+            self.record(Undo::Fact(atom));
         }
     }
 
@@ -212,12 +226,18 @@ impl<'a> Facts<'a> {
     }
 
     pub fn proves(&self, goal: &Poly) -> bool {
-        self.reduce(
-            goal,
-            MAX_DEPTH,
-            false,
-            &mut Search { steps: 0, available: &|_| false, sufficient: Vec::new() },
-        )
+        let (range, constant) = (self.interval_of(goal), goal.constant_term());
+        if range.lo >= 0 || range.hi < 0 {
+            return range.lo >= 0;
+        }
+        let key = (self.log.last().map_or(0, |entry| entry.1), goal.clone().offset(-constant));
+        if self.failed.borrow().get(&key).is_some_and(|&most| constant <= most) {
+            return false;
+        }
+        let mut search = Search { steps: 0, available: &|_| false, sufficient: Vec::new() };
+        let is_proved = self.reduce(goal, MAX_DEPTH, false, &mut search);
+        self.failed.borrow_mut().extend((!is_proved).then_some((key, constant)));
+        is_proved
     }
 
     /// Conditions on the available atoms alone, any one of which implies the goal here.
