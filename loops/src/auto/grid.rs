@@ -5,7 +5,7 @@ use kcc_ir::Axis::{X, Y, Z};
 
 use super::band::{Band, assemble};
 use super::histogram::Histogram;
-use super::pattern::{Step, cost, lanes, step};
+use super::pattern::{Step, cost, is_light, lanes, step};
 use super::{either, rows, tagged};
 use crate::analysis::{Access, accesses};
 use crate::context::{Context, Role, Staged, Staging};
@@ -70,7 +70,10 @@ pub fn one_thread_each(cx: &mut Context, mut band: Band, path: &[Frame]) -> Stmt
 pub fn copy_for_each(cx: &mut Context, loops: &[Head], variables: Vec<ArrayId>, body: &mut Body) -> Body {
     body.retain(|stmt| !matches!(stmt.what, What::Allocate(array) if variables.contains(&array)));
     for &variable in &variables {
-        loops.iter().rev().for_each(|head| expand(cx, variable, head, &[], body).expect("its length is fixed"));
+        loops
+            .iter()
+            .rev()
+            .for_each(|head| expand(cx, variable, head, &[], body).expect("its length is fixed"));
         cx[variable].role = Role::Placed(Scope::Private);
     }
     variables.into_iter().map(|variable| What::Allocate(variable).at(loops[0].span)).collect()
@@ -113,9 +116,9 @@ fn transpose(cx: &mut Context, band: &Band, all: &[Access], path: &[Frame]) -> O
     band.collapse_to(cx, 3);
     let size = arrays.iter().map(|&array| cx[array].element.size().next_power_of_two().max(4)).max()?;
     let columns = width(across, TILE[1] / i64::from(size));
-    let rows = THREADS / columns;
+    let (rows, height) = (THREADS / columns, cx.parameter("transpose_rows", TILE[0], &[16, 32, 64]));
     let x = band.tile_last(cx, path, Tag::Block(X), &[(columns, Tag::Thread(X))]);
-    let y = band.tile_last(cx, path, Tag::Block(Y), &[(TILE[0] / rows, Tag::Ilp), (rows, Tag::Thread(Y))]);
+    let y = band.tile_last(cx, path, Tag::Block(Y), &[(height / rows, Tag::Ilp), (rows, Tag::Thread(Y))]);
     let over = x.parts.iter().chain(&y.parts).map(|head| head.var).collect_vec();
     for array in arrays {
         cx.stagings.push(Staging::new(Staged::Array(array), over.clone(), Some(Scope::Shared), across.span));
@@ -127,8 +130,12 @@ fn transpose(cx: &mut Context, band: &Band, all: &[Access], path: &[Frame]) -> O
 fn reduction(cx: &mut Context, mut band: Band, all: &[Access], path: &[Frame]) -> Body {
     let lanes = if let [only] = &band.heads[..] { lanes(cx, all, only.var) } else { 1 };
     band.collapse_to(cx, 1);
-    let is_light = band.body.iter().all(crate::map::is_short) && all.len() <= 24;
-    let (rounds, lanes) = if is_light { ((32 / lanes).min(8), lanes) } else { (1, 1) };
+    let is_light = is_light(&band.body, all);
+    let (rounds, lanes) = if is_light {
+        (cx.parameter("reduction_loads", (32 / lanes).min(8), &[1, 2, 4, 8, 16]), lanes)
+    } else {
+        (1, 1)
+    };
     let parts = [(rounds, Tag::Ilp), (THREADS, Tag::Thread(X)), (lanes, Tag::Vector)];
     let direct = |cx: &mut Context, mut band: Band| {
         finish(vec![band.tile_last(cx, path, Tag::Block(X), &parts)], band)

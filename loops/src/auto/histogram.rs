@@ -84,7 +84,7 @@ impl Histogram {
         });
 
         let parts = [
-            (ROUNDS, Tag::Serial),
+            (cx.parameter("histogram_rounds", ROUNDS, &[4, 8, 16, 32, 64]), Tag::Serial),
             ((16 / lanes).max(2), Tag::Ilp),
             (THREADS, Tag::Thread(X)),
             (lanes, Tag::Vector),
