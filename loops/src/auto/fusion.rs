@@ -1,10 +1,15 @@
-//! Joins neighbouring parallel loops over one range, or over a range and its interior, so
-//! that what one writes or reads is at hand for the next.
+//! Joins neighbouring parallel loops over one range, or over a range and its interior, so that what one writes or
+//! reads is at hand for the next. A nest's loops may change places to that end.
+
+use itertools::Itertools;
 
 use super::band::wrap;
+use super::pattern::cost;
+use crate::analysis::{Updates, accesses};
 use crate::context::Context;
-use crate::steps::fuse;
-use crate::tree::{Body, Expr, Frame, Head, Loop, Stmt, Tree, inside};
+use crate::rewrite::loosen;
+use crate::steps::{fuse, interchange};
+use crate::tree::{Body, Expr, Frame, Head, Loop, Stmt, Tree, Var, inside};
 
 /// No more statements than this are fused into one loop, which bounds the analysis.
 const MAX_FUSED: usize = 64;
@@ -39,7 +44,47 @@ fn joined(cx: &mut Context, stmts: &[Stmt], path: &[Frame]) -> Option<Body> {
     if !shares || !is_plain(first) || !is_plain(second) || stmts.walk().count() > MAX_FUSED {
         return None;
     }
-    let (mut trial, mut alike) = (cx.clone(), stmts.to_vec());
+    let (mut first, mut second) = (first.clone(), second.clone());
+    let between = &stmts[1..stmts.len() - 1];
+    if let Some(fused) = fused(cx, [&first, &second], between, path, false) {
+        return Some(fused);
+    }
+    [&mut first, &mut second].into_iter().for_each(|nest| loosen(cx, &mut nest.body));
+    let [ours, theirs] =
+        [&first, &second].map(|nest| nest.band().take(3).map(|each| &each.head).enumerate().collect_vec());
+    let mut pairs =
+        ours.iter().cartesian_product(&theirs).skip(1).filter(|(a, b)| a.1.covers(b.1) && b.1.covers(a.1));
+    pairs.find_map(|(a, b)| {
+        let mut trial = cx.clone();
+        let mut outermost = |nest: &Loop, depth: usize| {
+            let nest = raised(&mut trial, nest, path, depth)?;
+            // A reduction is better left inside.
+            trial.clone().carried(&nest, path, Updates::Conflict).is_none().then_some(nest)
+        };
+        let nests = [outermost(&first, a.0)?, outermost(&second, b.0)?];
+        fused(&mut trial, nests.each_ref(), between, path, true).inspect(|_| *cx = trial)
+    })
+}
+
+/// A perfect nest with its loop at this depth outermost.
+pub fn raised(cx: &mut Context, nest: &Loop, path: &[Frame], depth: usize) -> Option<Loop> {
+    let vars: Vec<Var> = nest.band().map(|each| each.head.var).collect();
+    let mut body = vec![Stmt::from(nest.clone())];
+    for &outer in vars[..depth].iter().rev() {
+        interchange(cx, &mut body, path, outer, vars[depth]).ok()?;
+    }
+    body.into_iter().exactly_one().ok()?.as_loop().cloned()
+}
+
+fn fused(
+    cx: &mut Context,
+    [first, second]: [&Loop; 2],
+    between: &[Stmt],
+    path: &[Frame],
+    is_reordered: bool,
+) -> Option<Body> {
+    let stmts = [&[first.clone().into()], between, &[second.clone().into()]].concat();
+    let (mut trial, mut alike) = (cx.clone(), stmts.clone());
     let is_like = first.band().count() == second.band().count();
     match (first.head.covers(&second.head), second.head.covers(&first.head)) {
         (true, true) => {}
@@ -53,8 +98,14 @@ fn joined(cx: &mut Context, stmts: &[Stmt], path: &[Frame]) -> Option<Body> {
     trial.is_parallel(&nest, path).then_some(())?;
     run(&mut trial, &mut nest.body, &inside(path, &nest.head));
     // A deep nest needs all its loops to tile well, and half a fusion would part them.
-    let inner_loops = nest.body.iter().filter(|stmt| depth(stmt.alone()) > 0).count();
-    (depth(stmts) < 3 || inner_loops < 2).then(|| *cx = trial)?;
+    let inner = nest.body.iter().filter(|stmt| depth(stmt.alone()) > 0).collect_vec();
+    // Nor is it worth a new order, unless that is memory's.
+    let is_along_rows = || {
+        let all = accesses(&nest.body, &inside(path, &nest.head));
+        let is_nearer = |pass: &Loop| cost(&trial, &all, pass.head.var) < cost(&trial, &all, nest.head.var);
+        nest.body.loops().all(is_nearer)
+    };
+    (inner.len() < 2 || (depth(&stmts) < 3 && (!is_reordered || is_along_rows()))).then(|| *cx = trial)?;
     fused.push(nest.into());
     Some(fused)
 }

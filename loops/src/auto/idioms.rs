@@ -133,3 +133,43 @@ pub fn scalarise(cx: &mut Context, body: &mut Body) {
     });
     simplify::run(cx, body);
 }
+
+/// Puts a statement in the form that the mappings look for.
+pub fn restate(cx: &Context, stmt: &mut Stmt) {
+    match &mut stmt.what {
+        What::Loop(nest) => drop(row_start(cx, nest).map(|start| nest.shift(&start))),
+        What::Store { place, value, mode: mode @ Mode::Assign } => {
+            if let Some((op, other)) = as_extreme(place, value) {
+                (*value, *mode) = (other, Mode::Update(op));
+            }
+        }
+        _ => {}
+    }
+}
+
+/// `start`, in a loop over a sparse row's length that reads `a[start + j]`.
+fn row_start(cx: &Context, nest: &Loop) -> Option<Expr> {
+    (nest.head.hi.loads && nest.head.lo.as_int() == Some(0)).then_some(())?;
+    let (var, written) = (nest.head.var, nest.body.written());
+    accesses(&nest.body, &[]).into_iter().find_map(|access| {
+        let start = access.place.indices()?.last()? - var;
+        let is_steady = start.vars().all(|other| other != var && !nest.body.has_loop(other))
+            && !start.reads().any(|array| written.contains(&array));
+        (start.loads && is_steady && !cx.is_costly(&start)).then_some(start)
+    })
+}
+
+/// `best = v if v > best else best`, of integers. Between floats, a tie of the two zeros would make the order matter.
+fn as_extreme(place: &Expr, value: &Expr) -> Option<(Prim, Expr)> {
+    let is_choice = matches!(value.kind, Kind::Choose | Kind::Op(kcc_ir::Op::Prim(Prim::Select)));
+    let [condition, yes, no] = &value.args[..] else { return None };
+    let (Prim::Lt | Prim::Le, [less, more]) = condition.as_prim()? else { return None };
+    let op = match (yes, no) {
+        _ if !is_choice || !value.ty.is_int() => return None,
+        arms if arms == (more, less) => Prim::Max,
+        arms if arms == (less, more) => Prim::Min,
+        _ => return None,
+    };
+    let other = [(yes, no), (no, yes)].into_iter().find(|arms| arms.0 == place)?.1;
+    Some((op, other.clone()))
+}

@@ -27,7 +27,7 @@ use band::Band;
 use crate::context::Context;
 use crate::map::is_short;
 use crate::rewrite::{Depth, distribute, localise, loosen};
-use crate::steps::{fission_conflict, interchange};
+use crate::steps::fission_conflict;
 use crate::tree::{Body, Frame, Loop, Stmt, Tree, What, inside, tidy};
 use crate::{Library, Tag};
 
@@ -48,6 +48,7 @@ pub fn schedule(cx: &mut Context, mut body: Body, ambition: Ambition, library: L
     tidy(cx, &mut body);
     localise(cx, &mut body, &[], Depth::Needed);
     if ambition == Ambition::Full {
+        body.walk_mut(&mut |stmt| idioms::restate(cx, stmt));
         fusion::run(cx, &mut body, &[]);
         localise(cx, &mut body, &[], Depth::Furthest);
         idioms::scalarise(cx, &mut body);
@@ -147,17 +148,12 @@ impl Scheduler<'_> {
 
     /// The nest with an inner loop outermost, if that loop is parallel there.
     fn moved_in(&mut self, nest: &Loop, path: &[Frame]) -> Option<Body> {
-        let vars = nest.band().map(|each| each.head.var).collect_vec();
-        (1..vars.len().min(4)).find_map(|depth| {
-            let (mut cx, mut body) = (self.cx.clone(), vec![Stmt::from(nest.clone())]);
-            for &outer in vars[..depth].iter().rev() {
-                interchange(&mut cx, &mut body, path, outer, vars[depth]).ok()?;
-            }
-            let [only] = body.as_slice() else { return None };
-            let moved = only.as_loop()?;
+        (1..nest.band().count().min(4)).find_map(|depth| {
+            let mut cx = self.cx.clone();
+            let moved = fusion::raised(&mut cx, nest, path, depth)?;
             let is_few = moved.head.count().as_int().is_some_and(|count| count <= FEW);
-            (!is_few && cx.is_parallel(moved, path)).then(|| *self.cx = cx)?;
-            Some(body)
+            (!is_few && cx.is_parallel(&moved, path)).then(|| *self.cx = cx)?;
+            Some(vec![moved.into()])
         })
     }
 

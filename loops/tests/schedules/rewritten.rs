@@ -87,3 +87,56 @@ fn a_temporary_between_a_product_and_its_epilogue() {
             c[i, j] = 2 * cell[0]";
     check("a: i64[m, k], b: i64[k, n], c: i64[m, n]", body, &["slab"], &[&[&[5, 21], &[21, 66], &[5, 66]]]);
 }
+
+#[test]
+fn a_product_that_sweeps_along_rows() {
+    let body = "
+    for i in range(m):
+        row = zeros(i64, n)
+        for p in range(k):
+            scale = a[i, p]
+            for j in range(n):
+                row[j] += scale * b[p, j]
+        for j in range(n):
+            c[i, j] = row[j] + 1";
+    check("a: i64[m, k], b: i64[k, n], c: i64[m, n]", body, &["slab"], &[&[&[5, 21], &[21, 66], &[5, 66]]]);
+}
+
+#[test]
+fn passes_with_their_loops_swapped() {
+    let body = "
+    sums = zeros(i64, m)
+    for c in range(n):
+        for r in range(m):
+            sums[r] += x[r, c]
+    for c in range(n):
+        for r in range(m):
+            out[r, c] = x[r, c] - sums[r]";
+    check(MATRICES, body, &["x_row", "!global"], &ROWS);
+}
+
+#[test]
+fn a_sparse_row_as_a_slice_or_a_length() {
+    for sum in ["sum(x[v] for v in x[a:b])", "sum(x[x[a + j]] for j in range(b - a))"] {
+        let body = format!(
+            "
+    for r in range(n):
+        a, b = ends[r], 9 * ends[r + 1]
+        out[r] = {sum}"
+        );
+        check("ends: i64[n + 1], x: i64[:], out: i64[n]", &body, &["for lane in"], &[&[&[41], &[90], &[40]]]);
+    }
+}
+
+#[test]
+fn extremes_by_comparison() {
+    let body = "
+    most, least = -5, 99999
+    for i in range(n):
+        v = x[i] * i - i
+        if v > most:
+            most = v
+        least = least if least <= v else v
+    out[0], out[1] = most, least";
+    check("x: i64[n], out: i64[2]", body, &["across_threads"], &[&[&[0], &[2]], &[&[9000], &[2]]]);
+}
