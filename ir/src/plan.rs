@@ -171,6 +171,7 @@ pub enum Step {
     /// Ends the innermost `For`.
     Break,
     /// Sets the variable to the address of device memory, 16-byte aligned, that lasts until the plan's work ends.
+    /// For no bytes it is 0.
     Allocate {
         var: u32,
         bytes: Expr,

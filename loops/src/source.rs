@@ -6,20 +6,23 @@ use kcc_ir::{Builder, Function, Op, Space, Step, Type, Value, ValueType};
 
 pub(crate) const STRIDE: &str = "kcc.stride";
 pub(crate) const TEMPORARY: &str = "kcc.temporary";
-/// A tile's product. It takes the unit's number, the first row and column, and then the unit's own arguments.
+/// An element of a product. It takes the unit's number, and then the unit's own arguments.
+/// It gives the sum, and whether that is whole.
 pub(crate) const PRODUCT: &str = "kcc.product";
-/// What a [`MatrixUnit`] calls with each row, column and `F32` sum.
+/// What a [`MatrixUnit`] calls with each layer, row, column and `F32` sum, and whether that is the whole sum.
 pub const RESULT: &str = "kcc.result";
 
-/// A kernel in which a block works out one tile of a matrix product.
+/// A kernel whose blocks work out a stack of matrix products. The sizes are those of the library's `gemm`.
 #[derive(Clone, Debug)]
 pub struct MatrixUnit {
-    /// Takes two strided matrices, and the tile's first row and column.
+    /// Takes two strided arrays of three axes, any workspace, and the number of pieces in each sum.
     pub function: Function,
     pub tile: [i64; 2],
     pub threads: u32,
-    /// Of dynamic shared memory.
+    pub cluster: i64,
+    pub blocks: i64,
     pub shared_bytes: i64,
+    pub workspace_bytes: i64,
 }
 
 /// Gives the target's matrix unit for a type of operand, told of each operand whether it is in C order.

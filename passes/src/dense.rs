@@ -40,6 +40,12 @@ pub fn arrays(func: &Function) -> impl Iterator<Item = Array> + '_ {
     })
 }
 
+/// The arrays that a variant takes to be dense and small.
+pub fn accessed_arrays(func: &Function) -> impl Iterator<Item = Array> + '_ {
+    let slots = flow::accessed_slots(func);
+    arrays(func).filter(move |array| slots.contains(&array.data))
+}
+
 impl Array {
     pub fn extents(&self) -> std::ops::Range<usize> {
         self.data + 1..self.data + 1 + self.rank
@@ -82,8 +88,9 @@ pub fn run(func: &Function, block: Option<[u32; 3]>) -> (Function, Contract) {
     }
     let mut contract = Contract { is_variant: true, ..Contract::general(&pass.r.b.func) };
     limit_launch(func, block, &mut contract);
-    for array in arrays(func) {
-        limit_array(&array, &mut contract);
+    arrays(func).for_each(|array| limit_extents(&array, &mut contract));
+    for array in accessed_arrays(func) {
+        limit_strides(&array, &mut contract);
         if let Some(inner) = array.strides().last() {
             let one = pass.r.b.i64(1);
             pass.r.bind(func.params()[inner], one);
@@ -139,19 +146,21 @@ fn limit_batches(func: &Function, r: &mut Rewriter, contract: &mut Contract) {
     }
 }
 
-fn limit_array(array: &Array, contract: &mut Contract) {
-    let small = Interval::new(0, SMALL.into());
+fn limit_extents(array: &Array, contract: &mut Contract) {
     for extent in array.extents() {
         let most = if array.rank > 1 { LONGEST_AXIS } else { SMALL };
         contract.require(Expr::Slot(extent as u32).op(HostOp::Le, most));
         contract.ranges[extent] = Interval::new(0, most.into());
     }
+}
+
+fn limit_strides(array: &Array, contract: &mut Contract) {
     for stride in array.strides() {
         if stride + 1 == array.strides().end {
             contract.require(Expr::Slot(stride as u32).op(HostOp::Eq, 1));
         } else {
             contract.require_within(Expr::Slot(stride as u32), 0, SMALL);
-            contract.ranges[stride] = small;
+            contract.ranges[stride] = Interval::new(0, SMALL.into());
         }
     }
     for span in array.spans() {

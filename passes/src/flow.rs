@@ -193,10 +193,20 @@ pub fn written_pointer(inst: &InstData) -> Option<Value> {
 
 /// The slots whose memory the function may write.
 pub fn written_slots(func: &Function) -> FxHashSet<usize> {
+    slots_reached(func, written_pointer)
+}
+
+/// The slots whose memory the function may read or write.
+pub fn accessed_slots(func: &Function) -> FxHashSet<usize> {
+    let accesses = |inst: &InstData| matches!(inst.op, Op::Load(_) | Op::Store(_) | Op::Atomic(..));
+    slots_reached(func, |inst| accesses(inst).then(|| inst.args[1]))
+}
+
+fn slots_reached(func: &Function, pointer_of: impl Fn(&InstData) -> Option<Value>) -> FxHashSet<usize> {
     let is_pointer = |value: &Value| func.ty(*value).space().is_some();
     let mut work = Vec::new();
     for inst in func.walk(func.body).map(|inst| &func[inst]) {
-        work.extend(written_pointer(inst));
+        work.extend(pointer_of(inst));
         if matches!(inst.op, Op::Asm(_) | Op::Extern(_)) {
             work.extend(inst.args.iter().copied().filter(is_pointer));
         }

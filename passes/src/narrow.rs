@@ -17,7 +17,7 @@ use crate::range::{Interval, Ranged, Ranges};
 
 pub fn run(func: &Function, contract: &mut Contract) -> Function {
     let ranges = Ranges::new(func, contract);
-    let small = dense::arrays(func).filter(|_| contract.is_variant);
+    let small = dense::accessed_arrays(func).filter(|_| contract.is_variant);
     let element_bytes = small.map(|array| (array.data, array.element_bytes)).collect();
     let mut pass =
         Narrow { r: Rewriter::new(func), ranges, contract, element_bytes, lows: FxHashMap::default() };

@@ -4,13 +4,15 @@
 use kcc_ir::{Expr, Function, HostOp, Layout, ParamKind, Prim, Rewrite, Rewriter};
 
 use crate::contract::Contract;
+use crate::flow;
 
 pub fn run(func: &Function, contract: &mut Contract) -> Function {
-    let mut r = Rewriter::new(func);
+    let (mut r, accessed) = (Rewriter::new(func), flow::accessed_slots(func));
     for (param, slots) in func.signature.params.iter().zip(func.signature.slot_ranges()) {
         let ParamKind::Array(array) = &param.kind else { continue };
         let (size, rank) = (array.element.size(), array.rank as usize);
         let pitches = match array.layout {
+            _ if !accessed.contains(&slots.start) => continue,
             _ if rank < 2 || size >= 16 || !size.is_power_of_two() => continue,
             Layout::Strided => slots.start + 1 + rank..slots.end - 1,
             Layout::C => slots.end - 1..slots.end,

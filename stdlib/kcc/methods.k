@@ -39,8 +39,9 @@ def ravel(array):
     return array.reshape(-1)
 
 
-def transpose(array):
-    return array.T
+def transpose(array, *axes):
+    order = axes[0] if len(axes) == 1 and _kind(axes[0]) == "tuple" else axes
+    return _permute(array, order) if len(axes) else array.T
 
 
 def bit_count(n):

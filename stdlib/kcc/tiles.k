@@ -4,6 +4,8 @@ Each function means the same on every target. `sm_90a` uses `wgmma`, other cards
 and the rest use plain arithmetic.
 """
 
+from .gemm import wgmma
+
 _HAS_WGMMA = target == "sm_90a"
 _HAS_MMA = target.startswith("sm_") and not target.startswith("sm_7")
 
@@ -144,31 +146,14 @@ def _multiply_by_warp(sums, pool, a, b):
     return sums
 
 
-def _descriptor(pool, operand, index, k):
-    """Bits 0, 16 and 32 hold the address and the steps between panels and between 8 rows; 62 asks for the shuffle."""
-    address = _shared_address(pool) + u32(2 * _item(operand, index, k))
-    return u64(address >> 4 & 0x3FFF) | (2 * 64 * DEPTH >> 4 << 16 | 1024 >> 4 << 32 | 1 << 62)
-
-
-def _numbered(count):
-    text = "$0"
-    for operand in range(1, count):
-        text += f", ${operand}"
-    return "{" + text + "}"
-
-
-_SUMS = _numbered(COLUMNS // 2)
-
-
 def _multiply_by_four_warps(sums, pool, a, b):
-    count, top = len(sums), i32(threadIdx.x) // 128 * 64
-    text = f"wgmma.mma_async.sync.aligned.m64n{COLUMNS}k16.f32.{pool.dtype}.{pool.dtype} {_SUMS}, "
-    text += f"${count}, ${count + 1}, 1, 1, 1, {0 if a[2] else 1}, {0 if b[2] else 1};"
-    asm("wgmma.fence.sync.aligned;")
-    for k in tuple(range(0, DEPTH, 16)):
-        sums = asm(text, _descriptor(pool, a, top, k), _descriptor(pool, b, 0, k), update=sums)
-    asm("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 1;")
-    return sums
+    starts = _item(a, i32(threadIdx.x) // 128 * 64, 0), _item(b, 0, 0)
+    return wgmma.multiply(sums, pool.dtype, [_shared_address(pool) + u32(2 * at) for at in starts], (a[2], b[2]))
+
+
+def check_operands(a, b, a_order, b_order):
+    _require(a.dtype == b.dtype and a.dtype in (f16, bf16), "a product takes two operands of `f16`, or two of `bf16`")
+    _require(a_order in ("C", "F") and b_order in ("C", "F"), 'an order is "C" or "F"')
 
 
 def product(a, b, top: int, left: int, result, a_order="C", b_order="C"):
@@ -178,8 +163,7 @@ def product(a, b, top: int, left: int, result, a_order="C", b_order="C"):
     threads must call it, with `SHARED_BYTES` of dynamic shared memory. An operand is fastest if it lies in its
     order, `"C"` or `"F"`, with rows or columns aligned to 16 bytes.
     """
-    _require(a.dtype == b.dtype and a.dtype in (f16, bf16), "`product` takes two matrices of `f16`, or two of `bf16`")
-    _require(a_order in ("C", "F") and b_order in ("C", "F"), 'an order is "C" or "F"')
+    check_operands(a, b, a_order, b_order)
     pool = shared(a.dtype, None)
     is_right = (a.shape[1] == b.shape[0]) & (top >= 0) & (left >= 0)
     is_launched = (blockDim.x == THREADS) & (blockDim.y * blockDim.z == 1) & (pool.nbytes >= SHARED_BYTES)
@@ -214,7 +198,7 @@ def product(a, b, top: int, left: int, result, a_order="C", b_order="C"):
         start(step + _AHEAD)
         sums = multiply(sums, pool, *operands(step))
     if _HAS_WGMMA:
-        sums = asm("wgmma.wait_group.sync.aligned 0;", update=sums)
+        sums = wgmma.finish(sums)
     _deliver(sums, min(a.shape[0] - top, ROWS), b.shape[1] - left, lambda i, j, value: result(top + i, left + j, value))
 
 

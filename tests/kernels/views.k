@@ -180,3 +180,10 @@ def dynamic_shared_arrays_start_at_one_address(out: i64[:]):
 @kernel
 def a_vector_fills_a_row(x: i32[:, 2]):
     x[:] = 10 * vec[i32, 2](*x[1])
+
+
+#> run: x=arange:i32[2,2,3] out=zeros:i32[3,2,2]
+#> out: 0 3 6 9 1 4 7 10 2 5 8 11
+@kernel
+def axes_are_permuted(x, out):
+    out[:] = x.transpose(0, 2, 1).transpose((1, 0, -1))

@@ -104,7 +104,7 @@ forwarders! {
 
 /// `CUlaunchConfig`, which is newer than cust.
 #[repr(C)]
-struct LaunchConfig {
+pub(super) struct LaunchConfig {
     grid: [c_uint; 3],
     block: [c_uint; 3],
     shared_bytes: c_uint,

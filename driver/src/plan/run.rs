@@ -70,7 +70,9 @@ impl FlatPlan {
                 Instruction::Allocate { temporary, bytes, zeroed } => {
                     // In a loop, nothing can reach the last iteration's any more.
                     registers.free(temporary, host);
-                    registers.set(temporary, host.allocate(registers.get(bytes) as u64, zeroed)? as i64);
+                    if let bytes @ 1.. = registers.get(bytes) as u64 {
+                        registers.set(temporary, host.allocate(bytes, zeroed)? as i64);
+                    }
                 }
                 Instruction::Read { to, address } => {
                     registers.set(to, host.read(registers.get(address) as u64)?)

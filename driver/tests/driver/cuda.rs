@@ -93,8 +93,8 @@ fn only_code_that_waits_is_launched_early() {
         let (mut manifest, before) = (manifest(), mock.call("mock_early_launches", [0; 3]));
         manifest.entries.iter_mut().for_each(|entry| entry.starts_early = is_marked);
         let say = Program::load(&device, manifest, code.as_bytes()).unwrap().kernel("say").unwrap();
-        say.launch(&device.default_stream(), Shape::new(3, 32), &[1.into()]).unwrap();
-        assert!(mock.log().contains(" 3,1,1 32,1,1 0 "));
+        say.launch(&device.default_stream(), Shape::default(), &[1.into()]).unwrap();
+        assert!(mock.log().starts_with("say 0 "));
         assert_eq!(mock.call("mock_early_launches", [0; 3]) - before, wanted);
     }
 }

@@ -89,18 +89,19 @@ fn find(cx: &Context, band: &Band) -> Option<Contraction> {
 
 pub fn spread(cx: &mut Context, band: &Band, path: &[Frame], library: Library) -> Option<Body> {
     let last = band.heads.len() - 1;
-    let (band, found) = (0..last).rev().find_map(|rows| {
+    let (whole, band, found) = (0..last).rev().find_map(|rows| {
         let mut band = band.clone();
         band.heads[rows..last].rotate_left(1);
+        let whole = band.clone();
         band.collapse_to(cx, 3);
         let found = find(cx, &band)?;
-        cx.clone().is_parallel(band.body[found.at].as_loop()?, &band.frames(path)).then_some((band, found))
+        suits_tiles(cx, &band, &found, path).then_some((whole, band, found))
     })?;
     let large = knob_tile("KCC_LARGE", &[16, 16, 2, 2, 16, 16, 1]);
     let square = knob_tile("KCC_SQUARE", &[8, 16, 2, 1, 16, 16, 1]);
     let flat = knob_tile("KCC_FLAT", &[4, 32, 2, 1, 16, 16, 1]);
     let tall = knob_tile("KCC_TALL", &[16, 8, 2, 1, 16, 16, 1]);
-    if let Some((is_right, launch)) = units::product(cx, &band, &found, library) {
+    if let Some((is_right, launch)) = units::product(cx, &whole, found.at, path, library) {
         return Some(either(cx, is_right, band, |_, _| launch, |cx, band| tiled(cx, band, square)));
     }
     if knob("KCC_ONLY", &[0])[0] == 1 {

@@ -46,7 +46,14 @@ impl Emitter<'_> {
     fn compute(&mut self, expr: &Expr) -> Value {
         match &expr.kind {
             Kind::Const(bits) => self.b.constant(kcc_ir::Const { ty: expr.ty, bits: *bits }),
-            Kind::Slot { index, .. } => self.b.func.params()[*index as usize],
+            Kind::Slot { index, .. } => match self.b.func.params()[*index as usize] {
+                // The host knows an array's address as an integer.
+                data if self.b.ty(data) != expr.ty => {
+                    let address = self.b.emit(Op::Bitcast, &[data], &[kcc_ir::Type::U64])[0];
+                    self.b.cast(address, expr.ty)
+                }
+                value => value,
+            },
             Kind::Var(var) => self.var(*var),
             Kind::Thread(axis, _) => self.b.position(Position::ThreadIdx, *axis),
             Kind::Sum { factors, constant } => self.sum(factors, &expr.args, *constant),

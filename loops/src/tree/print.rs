@@ -160,7 +160,7 @@ impl Context {
             What::Effect { op: Op::Barrier(_), .. } => "syncthreads()".into(),
             What::Effect { op: Op::Extern(name), results, .. } if &**name == crate::source::PRODUCT => {
                 format!(
-                    "{} = product()  # the block's matrix units work out the whole tile",
+                    "{} = product()  # the blocks' matrix units share out these loops",
                     self.list(results)
                 )
             }

@@ -8,6 +8,7 @@ mod products;
 mod random;
 mod rewritten;
 mod steps;
+mod units;
 
 use kcc::driver::{Arg, Device, Shape};
 use kcc::{Compiler, Error, Options, Target};

@@ -266,25 +266,6 @@ fn swapped_and_rotated_arrays() {
 }
 
 #[test]
-fn half_precision_product() {
-    let body = "
-    x, y = empty(f16, 40 * m), empty(f16, 40 * n)
-    for at in range(40 * m):
-        x[at] = a[at]
-    for at in range(40 * n):
-        y[at] = b[at]
-    for i in range(1, m):
-        for j in range(n):
-            c[i, j] += i + sum(x[40 * i + p] * y[40 * j + 39 - p] for p in range(40))";
-    check(
-        "a: i64[40 * m], b: i64[40 * n], c: i64[m, n]",
-        body,
-        &["matrix units"],
-        &[&[&[200], &[280], &[5, 7]]],
-    );
-}
-
-#[test]
 fn stencils_are_tiled_across_time() {
     let parameters = "clock: i64[steps], weight: i64[m, n], u: i64[m, n], v: i64[m, n]";
     let swapped = "

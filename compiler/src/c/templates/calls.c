@@ -171,10 +171,12 @@ KCC_HELPER void kcc_free_temporary(kcc_call *call, int number) {
 }
 
 KCC_HELPER int kcc_allocate(kcc_call *call, int number, int64_t bytes, bool zeroed, int64_t *address) {
-    size_t size = bytes == 0 ? 1 : (size_t)bytes;
+    size_t size = (size_t)bytes;
     uint64_t start;
     /* In a loop, nothing can reach the last iteration's any more. */
     kcc_free_temporary(call, number);
+    *address = 0;
+    if (size == 0) return KCC_OK;
     KCC_TRY(kcc_check("allocating a temporary", kcc_driver.borrow(&start, size, call->context->has.pool, call->stream)));
     call->temporaries[number] = start;
     *address = (int64_t)start;

@@ -36,6 +36,7 @@ pub const ALL: &[Builtin] = &[
     builtin("indexof", "element", index_of),
     builtin("_reshape", "array *shape", reshape),
     builtin("_view", "array dtype", view),
+    builtin("_permute", "array axes", permute),
     builtin("_offset", "array", offset),
     builtin("_address", "array", address),
     builtin("_is_valid", "array", |lower, call| {
@@ -239,6 +240,21 @@ fn reshape(lower: &mut Lower, call: &Call) -> Res<Val> {
 fn view(lower: &mut Lower, call: &Call) -> Res<Val> {
     let (array, element) = (lower.as_array(&call[0])?, lower.as_type(&call[1])?);
     lower.reinterpret(&array, element).map(Val::from)
+}
+
+fn permute(lower: &mut Lower, call: &Call) -> Res<Val> {
+    let array = lower.as_array(&call[0])?;
+    let (rank, mut axes) = (array.rank() as i64, Vec::new());
+    for axis in call[1].items() {
+        axes.push(lower.int_in(axis, "an axis", -rank..=rank - 1)?.rem_euclid(rank) as usize);
+    }
+    if !(0..array.rank()).all(|axis| axes.contains(&axis)) || axes.len() > array.rank() {
+        return lower
+            .refuse(Code::Arguments, format!("`transpose` needs each of the array's {rank} axes once"));
+    }
+    let [extents, strides] =
+        [&array.extents, &array.strides].map(|all| axes.iter().map(|&axis| all[axis]).collect());
+    Ok(Array { extents, strides, layout: Layout::Strided, ..(*array).clone() }.into())
 }
 
 /// A loop kernel's launcher sees to arguments that overlap, so there only views of one array can.

@@ -1,17 +1,22 @@
-//! Lowers `tiles.product` for the automatic scheduler, which puts its own statements in place of `result`.
+//! Lowers `gemm.products` for the automatic scheduler, which puts its own statements in place of `result`.
 
-use crate::lower::builtins::{Builtin, builtin};
+use crate::lower::builtins::{Builtin, Call, builtin};
 use crate::lower::value::Val;
 use crate::lower::{Lower, Res};
-use itertools::Itertools;
 use kcc_ir::{ArrayType, Layout, Op, ParamKind, Span, Terminator, Type, ValueType};
 use kcc_loops::{MatrixUnit, RESULT};
 
-const MARK: Builtin = builtin("result", "i j value", |lower, call| {
-    let args = [(0, Type::I64), (1, Type::I64), (2, Type::F32)].map(|(at, ty)| lower.scalar(&call[at], ty));
-    lower.b.emit(Op::Extern(RESULT.into()), &args.into_iter().collect::<Res<Vec<_>>>()?, &[]);
+const MARKS: [Builtin; 2] = [
+    builtin("result", "layer i j value", |lower, call| mark(lower, call, true)),
+    builtin("share", "layer i j value", |lower, call| mark(lower, call, false)),
+];
+
+fn mark(lower: &mut Lower, call: &Call, is_whole: bool) -> Res<Val> {
+    let args = [0, 1, 2, 3].map(|at| lower.scalar(&call[at], if at < 3 { Type::I64 } else { Type::F32 }));
+    let args = args.into_iter().chain([Ok(lower.b.bool(is_whole))]).collect::<Res<Vec<_>>>()?;
+    lower.b.emit(Op::Extern(RESULT.into()), &args, &[]);
     Ok(Val::None)
-});
+}
 
 impl Lower {
     /// `cpu` has no matrix units, but it should run what a card would.
@@ -27,31 +32,26 @@ impl Lower {
         *self = Lower::new(std::mem::take(&mut self.world), self.main);
         (self.unchecked, self.b.span, self.b.func.span) = (true, span, span);
         self.quietly(|this| {
-            let matrix = ParamKind::Array(ArrayType {
-                element: ValueType::Scalar(element),
-                rank: 2,
-                layout: Layout::Strided,
-            });
-            let integer = ParamKind::Value(ValueType::Scalar(Type::I64));
-            let parameters = [("a", &matrix), ("b", &matrix), ("top", &integer), ("left", &integer)];
-            let mut args =
-                parameters.map(|(name, kind)| this.add_parameter(&name.into(), kind.clone(), None)).to_vec();
-            args.push(Val::Builtin(&MARK));
-            args.extend(is_c.map(|is_c| Val::Str(if is_c { "C" } else { "F" }.into())));
-            this.call_library("tiles", "product", args)?;
-            this.b.terminate(Terminator::Yield(Default::default()));
-            let constant = |name| {
-                this.library_member("tiles", name).and_then(|val| this.int_in(&val, name, 0..=1 << 20))
+            let mut size =
+                |name| this.library_member("gemm", name).and_then(|val| this.int_in(&val, name, 0..=1 << 20));
+            let (tile, threads) = ([size("ROWS")?, size("COLUMNS")?], size("THREADS")? as u32);
+            let (cluster, blocks) = (size("CLUSTER")?, size("BLOCKS")?);
+            let (shared_bytes, workspace_bytes) = (size("SHARED_BYTES")?, size("WORKSPACE_BYTES")?);
+
+            let array = |element, rank, layout| {
+                ParamKind::Array(ArrayType { element: ValueType::Scalar(element), rank, layout })
             };
-            let sizes: Vec<i64> =
-                ["ROWS", "COLUMNS", "THREADS", "SHARED_BYTES"].into_iter().map(constant).try_collect()?;
+            let mut add = |name: &str, kind| this.add_parameter(&name.into(), kind, None);
+            let mut args = ["a", "b"].map(|name| add(name, array(element, 3, Layout::Strided))).to_vec();
+            let workspace = (workspace_bytes > 0).then(|| add("workspace", array(Type::U8, 1, Layout::C)));
+            let pieces = add("pieces", ParamKind::Value(ValueType::Scalar(Type::I64)));
+            args.extend([Val::Builtin(&MARKS[0]), workspace.unwrap_or(Val::None)]);
+            args.extend(is_c.map(|is_c| Val::Str(if is_c { "C" } else { "F" }.into())));
+            args.extend([pieces, Val::Builtin(&MARKS[1])]);
+            this.call_library("gemm", "products", args)?;
+            this.b.terminate(Terminator::Yield(Default::default()));
             let function = this.take_function(kernel)?;
-            Ok(MatrixUnit {
-                function,
-                tile: [sizes[0], sizes[1]],
-                threads: sizes[2] as u32,
-                shared_bytes: sizes[3],
-            })
+            Ok(MatrixUnit { function, tile, threads, cluster, blocks, shared_bytes, workspace_bytes })
         })
     }
 }
