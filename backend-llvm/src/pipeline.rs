@@ -3,8 +3,6 @@
 use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::sync::Once;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 
 use inkwell::OptimizationLevel;
 use inkwell::attributes::AttributeLoc;
@@ -14,18 +12,14 @@ use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{self, CodeModel, RelocMode, TargetMachine, TargetTriple};
 use inkwell::values::{CallSiteValue, InstructionOpcode};
 use itertools::Itertools;
-use kcc_ir::{Function, SourceFile};
+use kcc_ir::SourceFile;
 
 use crate::lower::{Lines, Unit};
 use crate::shim::{self, Session};
 use crate::{Code, Error, Job, Machine, Result, Target};
 
-/// A part ends once it has this many instructions, which take several times as long as setting LLVM up.
-const PART_SIZE: usize = 400;
 /// More copies of `sin` than this would overflow an instruction cache, and take LLVM quadratic time.
 const MOST_INLINED_CALLS: usize = 128;
-/// Lowering recurses into regions.
-const STACK_BYTES: usize = 16 << 20;
 
 /// What the code generator writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,42 +49,12 @@ pub fn compile(target: &dyn Target, job: &Job, output: Output) -> Result<Vec<u8>
 }
 
 /// Compiles the job as several modules, side by side. Only the first defines the report's pointer, and no two
-/// define the same name. How it is divided does not depend on the machine.
+/// define the same name.
 pub fn compile_in_parts(target: &dyn Target, job: &Job, output: Output) -> Result<Vec<Vec<u8>>> {
-    let parts = divide(&job.functions);
-    let next = AtomicUsize::new(0);
-    let work = || {
-        let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&part| part < parts.len());
-        let run = |part: usize| {
-            (part, compile_part(target, &Job { functions: parts[part].to_vec(), ..*job }, output, part))
-        };
-        std::iter::from_fn(claim).map(run).collect::<Vec<_>>()
+    let compile = |part, functions: &[&_]| {
+        compile_part(target, &Job { functions: functions.to_vec(), ..*job }, output, part)
     };
-    let cores = if parts.len() > 1 { thread::available_parallelism().map_or(1, usize::from) } else { 1 };
-    let mut done = thread::scope(|scope| {
-        let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok();
-        let helpers: Vec<_> = (1..cores.min(parts.len())).map_while(spawn).collect();
-        let mut done = work();
-        for helper in helpers {
-            done.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        done
-    });
-    done.sort_by_key(|&(part, _)| part);
-    done.into_iter().map(|(_, bytes)| bytes).collect()
-}
-
-fn divide<'a, 'f>(functions: &'a [&'f Function]) -> Vec<&'a [&'f Function]> {
-    let (mut parts, mut start, mut size) = (Vec::new(), 0, 0);
-    for (at, func) in functions.iter().enumerate() {
-        if size >= PART_SIZE {
-            parts.push(&functions[start..at]);
-            (start, size) = (at, 0);
-        }
-        size += func.walk(func.body).count();
-    }
-    parts.push(&functions[start..]);
-    parts
+    kcc_ir::in_parts(&job.functions, compile).into_iter().collect()
 }
 
 fn compile_part(target: &dyn Target, job: &Job, output: Output, part: usize) -> Result<Vec<u8>> {

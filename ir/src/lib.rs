@@ -18,6 +18,7 @@ mod host;
 mod manifest;
 mod module;
 mod op;
+mod parts;
 mod plan;
 mod prim;
 pub mod report;
@@ -41,6 +42,7 @@ pub use module::{FpMode, Kernel, KernelKind, Module, Site, SiteData, Temporary};
 pub use op::{
     Access, Asm, AtomicOp, Axis, Barrier, Effect, ForInfo, Op, Order, Position, Scope, Shuffle, Unroll,
 };
+pub use parts::in_parts;
 pub use plan::{Expr, HostOp, Inputs, Launch, Plan, Step};
 pub use prim::{Class, Lowering, Operand, Prim, PrimInfo};
 pub use report::{Message, Piece};

@@ -82,13 +82,18 @@ pub fn optimise(module: &mut Module, options: &Options) {
         module.functions.iter().map(|func| (&*func.symbol, flow::written_slots(func))).collect();
     module.kernels.iter_mut().for_each(|kernel| mark_read_only(kernel, &written));
 
-    let mut choices = dispatch::Variants::default();
-    let mut variants: Vec<Function> = Vec::new();
-    for func in &mut module.functions {
+    let run = |func: &Function| {
         // A loop kernel's launches have shapes of their own.
         let block =
             options.block.filter(|_| module.kernels.iter().any(|kernel| kernel.symbol == func.symbol));
-        let (general, own) = pipeline::run(func, &Options { block, ..options.clone() });
+        pipeline::run(func, &Options { block, ..options.clone() })
+    };
+    let functions: Vec<&Function> = module.functions.iter().collect();
+    let optimised = kcc_ir::in_parts(&functions, |_, part| part.iter().copied().map(run).collect::<Vec<_>>());
+
+    let mut choices = dispatch::Variants::default();
+    let mut variants: Vec<Function> = Vec::new();
+    for (func, (general, own)) in module.functions.iter_mut().zip(optimised.into_iter().flatten()) {
         *func = general;
         for ((mut variant, mut contract), suffix) in own.into_iter().zip(SUFFIXES) {
             variant.symbol += suffix;
