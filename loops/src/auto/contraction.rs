@@ -56,18 +56,24 @@ fn operands(cx: &Context, value: &Expr, loops: [Var; 2], found: &mut [Vec<Expr>;
     true
 }
 
-/// Of a band whose last two loops are the rows and the columns. The reduction has yet to be found parallel.
+/// Of a band whose last two loops are the rows and the columns.
 fn find(cx: &Context, band: &Band) -> Option<Contraction> {
     let [.., rows, columns] = &band.heads[..] else { return None };
     let at = band.body.iter().positions(|stmt| !is_short(stmt)).exactly_one().ok()?;
-    let nest = band.body[at].as_loop()?;
-    let [Stmt { what: What::Store { place, value, mode: Mode::Update(_) }, .. }] = &nest.body[..] else {
+    let [Stmt { what: What::Store { value, mode: Mode::Update(_), .. }, .. }] = &band.body[at].as_loop()?.body[..]
+    else {
         return None;
     };
     let mut found = [Vec::new(), Vec::new()];
     operands(cx, value, [rows.var, columns.var], &mut found).then_some(())?;
     let [a, b] = found.map(|side| side.into_iter().unique().exactly_one().ok());
-    let (operands, own) = ([a?, b?], band.body.declared());
+    Some(Contraction { at, operands: [a?, b?] })
+}
+
+/// Whether tiles can compute what was found, and would pay.
+fn suits_tiles(cx: &Context, band: &Band, Contraction { at, operands }: &Contraction, path: &[Frame]) -> bool {
+    let (Some(nest), [.., rows, columns]) = (band.body[*at].as_loop(), &band.heads[..]) else { return false };
+    let (place, own) = (&nest.body[0].targets()[0], band.body.declared());
     let is_long = |head: &Head| head.count().as_int().is_none_or(|count| count >= SHORTEST);
     let is_shared = |operand: &Expr| {
         operand.mentions(nest.head.var)
@@ -79,12 +85,12 @@ fn find(cx: &Context, band: &Band) -> Option<Contraction> {
     });
     let stays = !place.mentions(nest.head.var) && !place.args.iter().any(|arg| arg.loads);
     let has_temporaries = band.body.walk().any(|stmt| matches!(stmt.what, What::Allocate(_)));
-    let fits = is_box
+    is_box
         && stays
         && !has_temporaries
         && [rows, columns].into_iter().all(is_long)
-        && operands.iter().all(is_shared);
-    fits.then_some(Contraction { at, operands })
+        && operands.iter().all(is_shared)
+        && cx.clone().is_parallel(nest, &band.frames(path))
 }
 
 pub fn spread(cx: &mut Context, band: &Band, path: &[Frame], library: Library) -> Option<Body> {
@@ -144,7 +150,13 @@ pub fn is_product(value: &Expr, operands: &[Expr]) -> bool {
 pub fn in_pieces(cx: &mut Context, band: Band, path: &[Frame], spread: impl FnOnce(&mut Context, Band) -> Body) -> Body {
     let reduction = band.body.iter().find(|stmt| !is_short(stmt)).and_then(Stmt::as_loop).expect("it was found");
     // The pieces take the block axis that a batch would.
-    match (band.heads.len() == 2).then(|| Parted::of(cx, &band.body, reduction.head.var)).flatten() {
+    let parted = (band.heads.len() == 2).then(|| Parted::of(cx, &band.body, reduction.head.var)).flatten();
+    // Parting can bring into the reduction a load that needs both the row and the column.
+    let is_intact = |parted: &Parted| {
+        let alone = Band { body: vec![parted.nest.clone().into()], ..band.clone() };
+        find(cx, &alone).map(|found| found.operands) == find(cx, &band).map(|found| found.operands)
+    };
+    match parted.filter(is_intact) {
         Some(parted) => {
             let wanted = Expr::from(knob("KCC_ENOUGH", &[ENOUGH])[0]).floor_div(covered(&band.heads, [32; 2]).greatest(1));
             parted.spread(cx, band.heads, path, [wanted, PIECE.into()], spread)

@@ -128,12 +128,10 @@ impl Scheduler<'_> {
         if let Some(scanned) = scan::along_rows(self.cx, &band, path) {
             return scanned;
         }
-        let is_pairs = pairs::condition(self.cx, &band, path).unwrap_or(false.into());
-        let others = |cx: &mut Context, band| {
+        pairs::spread(self.cx, band, path, |cx, band| {
             let spread = if rows::suit(cx, &band, path) { rows::spread } else { grid::spread };
             spread(cx, band, path)
-        };
-        either(self.cx, is_pairs, band, |cx, band| pairs::spread(cx, band, path), others)
+        })
     }
 
     /// Whether some loop inside is worth a launch.

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::band::{Band, Tiling, wrap};
 use super::grid::copy_for_each;
 use super::pieces::Parted;
-use super::tagged;
+use super::{either, tagged};
 use crate::analysis::accesses;
 use crate::context::{Array, Context, Role};
 use crate::emit::is_on_host;
@@ -19,8 +19,9 @@ use crate::rewrite::duplicate;
 use crate::tree::{Body, Expr, Frame, Head, Kind, Loop, Mode, Stmt, Tree, Var, What};
 use crate::{Scope, Tag};
 
-/// The longest loop over one pair's coordinates. It is unrolled, and skipped a group at a time past its end.
-const COORDINATES: i64 = 8;
+/// The most steps in a loop over one pair's coordinates, and the iterations that a thread then has registers for.
+const TIERS: [[i64; 2]; 2] = [[8, 4], [32, 2]];
+/// Such a loop is unrolled, and what is past its end is skipped this many steps at a time.
 const GROUP: i64 = 4;
 const THREADS: i64 = 128;
 /// The band's iterations, times the pieces of the list, that keep a device evenly busy.
@@ -38,8 +39,8 @@ fn list(band: &Band) -> Option<&Loop> {
     band.body.iter().filter(|stmt| !is_short(stmt)).exactly_one().ok()?.as_loop()
 }
 
-/// What the host must find for the band to be spread here, if it can be.
-pub fn condition(cx: &mut Context, band: &Band, path: &[Frame]) -> Option<Expr> {
+/// Of a band that is all-pairs work: the most steps that a loop over coordinates has.
+fn coordinates(cx: &mut Context, band: &Band, path: &[Frame]) -> Option<Expr> {
     let ([head], false, list) = (&band.heads[..], band.reduces, list(band)?) else { return None };
     let inner = list.body.iter().filter(|stmt| !is_short(stmt)).map(Stmt::as_loop);
     let inner: Vec<&Loop> = inner.collect::<Option<_>>()?;
@@ -54,26 +55,35 @@ pub fn condition(cx: &mut Context, band: &Band, path: &[Frame]) -> Option<Expr> 
     let streams = accesses(&parted.nest.body, &[]).iter().any(|access| needs_both(&access.place));
     let mut trial = cx.clone();
     (!streams && trial.is_parallel(list, &band.frames(path))).then(|| *cx = trial)?;
-    Some(Expr::all(inner.iter().map(|nest| nest.head.count().le(COORDINATES))))
+    Some(inner.iter().fold(0.into(), |most, nest| most.greatest(nest.head.count())))
 }
 
-pub fn spread(cx: &mut Context, band: Band, path: &[Frame]) -> Body {
-    let parted = list(&band).and_then(|list| Parted::of(cx, &band.body, list.head.var)).expect("it was found");
-    let wanted = Expr::from(ENOUGH).floor_div(band.count().greatest(1));
-    parted.spread(cx, band.heads, path, [wanted, PIECE.into()], |cx, band| launch(cx, band, path))
+/// `otherwise` maps a band that is not all-pairs work, or has too many coordinates.
+pub fn spread(cx: &mut Context, band: Band, path: &[Frame], otherwise: impl FnOnce(&mut Context, Band) -> Body) -> Body {
+    let Some(steps) = coordinates(cx, &band, path) else { return otherwise(cx, band) };
+    let [few, more] = TIERS.map(|tier| {
+        move |cx: &mut Context, band: Band| {
+            let parted = list(&band).and_then(|list| Parted::of(cx, &band.body, list.head.var));
+            let wanted = Expr::from(ENOUGH).floor_div(band.count().greatest(1));
+            let launch = |cx: &mut Context, band| launch(cx, band, path, tier);
+            parted.expect("it was found").spread(cx, band.heads, path, [wanted, PIECE.into()], launch)
+        }
+    });
+    let [are_few, are_more] = TIERS.map(|tier| steps.le(tier[0]));
+    either(cx, are_few, band, few, |cx, band| either(cx, are_more, band, more, otherwise))
 }
 
-fn launch(cx: &mut Context, Band { heads, mut body, .. }: Band, path: &[Frame]) -> Body {
+fn launch(cx: &mut Context, Band { heads, mut body, .. }: Band, path: &[Frame], [steps, each]: [i64; 2]) -> Body {
     let ([piece, head], ending) = ([&heads[0], &heads[1]], body.split_off(body.len() - 1));
     let mut list = body.pop().expect("the loop is there").into_loop();
-    body.extend(unroll_coordinates(cx, &mut list));
+    body.extend(unroll_coordinates(cx, &mut list, steps));
     let (variables, shared) = (body.iter().filter_map(Stmt::declares).collect(), shared_loads(cx, &list, head.var));
 
     // Threads past the end repeat the last iteration's loop, so that it has no edge to test.
     body.push(list.into());
     body.substitute(head.var, &Expr::from(head.var).least(&head.hi - 1));
     body.extend(Stmt::when(Expr::from(head.var).fits(&head.hi), ending));
-    let parts = [(cx.parameter("pairs_each", 4, &[1, 2, 4, 8]), Tag::Ilp), (THREADS, Tag::Thread(X))];
+    let parts = [(each, Tag::Ilp), (THREADS, Tag::Thread(X))];
     let Tiling { outer, parts, .. } = Tiling::of(cx, head, &mut body, path, Tag::Block(X), &parts);
     let mut out = copy_for_each(cx, &parts[..1], variables, &mut body);
 
@@ -136,29 +146,29 @@ fn through_shared(cx: &mut Context, mut list: Loop, loads: &[Expr], thread: &Hea
 }
 
 /// Unrolls the loops over coordinates, and makes ahead of the list's loop those of their loads that it would repeat.
-fn unroll_coordinates(cx: &mut Context, list: &mut Loop) -> Body {
+fn unroll_coordinates(cx: &mut Context, list: &mut Loop, steps: i64) -> Body {
     let mut out = Vec::new();
     for stmt in list.body.iter_mut().filter(|stmt| !is_short(stmt)) {
         let Loop { head, mut body } = stmt.clone().into_loop();
         let (mut fills, mut held) = (Vec::new(), FxHashMap::default());
         for load in sure_loads(cx, &body).into_iter().filter(|load| !load.mentions(list.head.var)) {
             let array = Array::new("own", Role::Placed(Scope::Private), ValueType::Scalar(load.ty));
-            let array = cx.add(Array { extents: vec![COORDINATES.into()], ..array });
+            let array = cx.add(Array { extents: vec![steps.into()], ..array });
             let cell = Expr::element(array, load.ty, vec![head.offset()]);
             out.push(What::Allocate(array).at(head.span));
             fills.push(Stmt::store(&cell, &load, Mode::Assign, head.span));
             held.insert(load, cell);
         }
         body.iter_mut().for_each(|stmt| stmt.map_operands(|operand| operand.replace(&held)));
-        out.extend(Stmt::when(list.head.lo.lt(&list.head.hi), vec![in_groups(cx, &head, &fills)]));
-        *stmt = in_groups(cx, &head, &body);
+        out.extend(Stmt::when(list.head.lo.lt(&list.head.hi), vec![in_groups(cx, &head, &fills, steps)]));
+        *stmt = in_groups(cx, &head, &body, steps);
     }
     out
 }
 
-fn in_groups(cx: &mut Context, head: &Head, body: &Body) -> Stmt {
+fn in_groups(cx: &mut Context, head: &Head, body: &Body, steps: i64) -> Stmt {
     let mut body = duplicate(cx, body);
-    let [group, within] = [COORDINATES / GROUP, GROUP]
+    let [group, within] = [steps / GROUP, GROUP]
         .map(|count| tagged(&Head::new(cx.new_var(&cx.name(head.var)), 0, count, head.span), Tag::Unroll));
     let first = Expr::from(group.var) * GROUP;
     let offset = &first + within.var;

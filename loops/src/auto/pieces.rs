@@ -10,6 +10,7 @@ use super::band::Band;
 use super::grid;
 use crate::Scope;
 use crate::context::{Array, Context, Role};
+use crate::emit::is_on_host;
 use crate::map::identity;
 use crate::rewrite::loosen;
 use crate::tree::{Body, Expr, Frame, Head, Loop, Mode, Stmt, Tree, Var, What};
@@ -75,6 +76,9 @@ impl Parted {
         let Parted { start, mut nest, totals, ending } = self;
         let (steps, span) = (nest.head.count(), nest.head.span);
         let pieces = wanted.least(steps.floor_div(least)).least(MOST_PIECES).greatest(1);
+        // The totals' memory cannot wait for the device, or change with a loop of the host's.
+        let is_known = |count: Expr| is_on_host(&count) && !count.varies;
+        let pieces = if is_known(pieces.clone()) && heads.iter().map(Head::count).all(is_known) { pieces } else { 1.into() };
         let is_whole = pieces.le(1);
         let [piece, summed] = [(); 2].map(|()| Head::new(cx.new_var("piece"), 0, &pieces, span));
 

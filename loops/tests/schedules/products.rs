@@ -63,7 +63,7 @@ fn a_pairs_own_coordinates_stay_in_registers() {
     let body = "
     for i in range(n):
         out[i] = min(sum((x[i, e] - y[j, e]) ** 2 + e for e in range(1, d)) for j in range(k))";
-    let sizes = [[600, 3, 4], [9, 5, 9], [9, 600, 6], [9, 3, 0], [9, 3, 10]];
+    let sizes = [[600, 3, 4], [9, 5, 9], [9, 600, 6], [9, 3, 0], [9, 3, 10], [300, 2, 33], [9, 2, 34]];
     let shapes = sizes.map(|[n, k, d]| [vec![n, d], vec![k, d], vec![n]]);
     let launches = shapes.each_ref().map(|each| each.each_ref().map(Vec::as_slice));
     let parameters = "x: i64[n, d], y: i64[k, d], out: i64[n]";
