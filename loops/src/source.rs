@@ -18,6 +18,7 @@ pub struct MatrixUnit {
     /// Takes two strided arrays of three axes, any workspace, and the number of pieces in each sum.
     pub function: Function,
     pub tile: [i64; 2],
+    pub any_order: bool,
     pub threads: u32,
     pub cluster: i64,
     pub blocks: i64,

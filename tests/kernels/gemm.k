@@ -34,6 +34,13 @@ def products_in_other_orders(a, b, workspace, counts, orders: const):
     check(a[:, :70], b[:, :, :67], workspace, counts, *orders)
 
 
+#> run: --grid 2 --all-shared a=rand:f16[1,16,24] workspace=zeros:u8[40000] counts=zeros:i32[2]
+#> counts: 576 576
+@launch
+def an_order_is_only_a_hint(a, workspace, counts):
+    check(a.transpose(0, 2, 1), a, workspace, counts, "C", "F")
+
+
 # 136 terms make three steps of 64, so the last piece is empty.
 #> run: --grid 2 --all-shared a=ones:f16[1,1,136] b=ones:f16[1,136,8] workspace=zeros:u8[40000] shares=ones:f32[4]
 #> shares: 64 64 8 0

@@ -115,12 +115,13 @@ impl Stack {
     }
 
     /// Whether the library can take the operand where it is.
-    fn lies_well(&self, cx: &Context) -> Expr {
+    fn lies_well(&self, cx: &Context, unit: &MatrixUnit) -> Expr {
         let address = match cx[self.load.array()].role {
             Role::Param(index) => Expr::node(Kind::Slot { index, extent: false }, Vec::new(), Type::I64),
             _ => 0.into(),
         };
         let [layer, row, item] = self.steps();
+        let (row, item) = if unit.any_order { (row.greatest(&item), row.least(&item)) } else { (row, item) };
         let bits = (address + &self.offset * 2).binary(Prim::Or, layer.binary(Prim::Or, &row) * 2);
         let layers = self.heads.iter().zip(&self.strides).take(self.heads.len() - 2);
         let even =
@@ -136,8 +137,8 @@ impl Stack {
     }
 
     /// Copies an operand that does not lie well. Gives the address and the strides that the library should take.
-    fn place(&self, cx: &mut Context, path: &[Frame], out: &mut Body) -> Vec<Expr> {
-        let (stays, span, ty) = (self.lies_well(cx), self.heads[0].span, self.load.ty);
+    fn place(&self, cx: &mut Context, unit: &MatrixUnit, path: &[Frame], out: &mut Body) -> Vec<Expr> {
+        let (stays, span, ty) = (self.lies_well(cx, unit), self.heads[0].span, self.load.ty);
         let mut extents = self.heads.iter().map(count).collect_vec();
         let length = extents.pop().expect("it has two sides");
         extents.push(stays.select(0, length.ceil_div(ALIGN) * ALIGN));
@@ -152,8 +153,9 @@ impl Stack {
         let terms = vec![base(cx, self.load.array()), self.offset.clone(), 1.into()];
         let address = stays.select(Expr::node(element, terms, Type::Ptr(Space::Global)), base(cx, packed));
         let moved = Stack { strides: cx[packed].storage().0, ..self.clone() }.steps();
-        let [layer, row] = [0, 1].map(|at| stays.select(&self.steps()[at], &moved[at]));
-        if self.is_c { vec![address, layer, row, 1.into()] } else { vec![address, layer, 1.into(), row] }
+        let [layer, row, item] = [0, 1, 2].map(|at| stays.select(&self.steps()[at], &moved[at]));
+        let item = if unit.any_order { item } else { 1.into() };
+        if self.is_c { vec![address, layer, row, item] } else { vec![address, layer, item, row] }
     }
 }
 
@@ -182,7 +184,8 @@ pub fn product(
     let tiles = m.ceil_div(128) * n.ceil_div(64);
     let is_tiny = Expr::product(&[&m, &n, &k].map(|extent| extent.least(TINY + 1))).le(TINY);
     let sizes = [&s, &m, &n, &k].map(|extent| extent.within(1, LONGEST));
-    let usable = [&a, &b].map(|stack| stack.in_range.and(stack.lies_well(cx).or(stack.is_compact(cx))));
+    let usable =
+        [&a, &b].map(|stack| stack.in_range.and(stack.lies_well(cx, &unit).or(stack.is_compact(cx))));
     let few = tiles.lt(Expr::from(LONGEST).floor_div(s.greatest(1)));
     let is_right = Expr::all(sizes.into_iter().chain(usable).chain([few, !&is_tiny]));
     is_on_host(&is_right).then_some(())?;
@@ -190,7 +193,7 @@ pub fn product(
     let mut out = Vec::new();
     let mut args = Vec::new();
     for (stack, extents) in [(a, [&s, &m, &k]), (b, [&s, &k, &n])] {
-        let mut slots = stack.place(cx, path, &mut out);
+        let mut slots = stack.place(cx, &unit, path, &mut out);
         slots.splice(1..1, extents.map(Expr::clone));
         args.extend(slots);
     }

@@ -38,13 +38,15 @@ def _panels(m, n, layers, height, workers):
     return i32(4 if cost(4) <= min(cost(2), cost(1)) else 2 if cost(2) <= cost(1) else 1)
 
 
-def products(a, b, result, share, workspace, pieces, along_k):
+def products(a, b, result, share, workspace, pieces):
     pool = shared(f32, None)
     start = u32(_address(pool))
     base = start + 1023 & ~u32(1023)
     full, empty = base + _BARRIERS, base + _BARRIERS + 8 * _STAGES
     maps = asm("cvta.to.global.u64 $0, $1;", workspace, result=u64) + 127 & ~u64(127)
     homes = [maps + u64(tma.MAP_BYTES * (2 * blockIdx.x + side)) for side in (0, 1)]
+    operands = a, b.transpose(0, 2, 1)
+    along_k = [operand.strides[2] == 2 for operand in operands]
     # The shuffle shows `ptxas` that a warp agrees on this.
     warp, lane = shfl_sync(0xFFFFFFFF, i32(threadIdx.x) // 32, 0), i32(threadIdx.x) % 32
 
@@ -100,24 +102,31 @@ def products(a, b, result, share, workspace, pieces, along_k):
         tma.arrive(empty + turn % _STAGES * 8, selp(is_paired, lane % 2, rank), when & (lane < 2))
 
     def multiply(count, layer, top, left, lo, hi):
-        def run(width):
+        def run_as(width, *orders):
             sums = (f32(0),) * (32 * width)
             for step in range(hi - lo, unroll=False):
                 turn = count + u32(step)
                 stage = base + turn % _STAGES * _STAGE_BYTES
                 tma.wait(full + turn % _STAGES * 8, turn // _STAGES)
-                sums = wgmma.multiply(sums, a.dtype, (stage + u32(warp // 4) * PANEL_BYTES, stage + 2 * PANEL_BYTES), along_k)
+                sums = wgmma.multiply(sums, a.dtype, (stage + u32(warp // 4) * PANEL_BYTES, stage + 2 * PANEL_BYTES), orders)
                 release(turn - 1, step > 0)
-            return wgmma.finish(sums) + (f32(0),) * (32 * (4 - width))
+            return wgmma.finish(sums)
+
+        def run(width):
+            """The instruction takes the operands' orders as constants."""
+            with_a = lambda order: run_as(width, order, True) if along_k[1] else run_as(width, order, False)
+            return (with_a(True) if along_k[0] else with_a(False)) + (f32(0),) * (32 * (4 - width))
 
         wide = min(cdiv(n - left, 64), panels)
         sums = run(4) if wide > 2 else run(2) if wide == 2 else run(1)
         release(count + u32(hi - lo) - 1, lo < hi)
         tray = i32(base - start + _TRAYS) // 16 * 4 + warp % _WARPS * 1024
-        for panel in range(selp(top + warp * 16 < m, wide, 0), unroll=False):
+        for turn in range(selp(top + warp * 16 < m, wide, 0), unroll=False):
+            # Warps start at different panels, so that they do not all wait for one line of a bias.
+            panel = i32(turn) + warp % 4 & 3 if wide == 4 else i32(turn)
             _fill_tray(tray, sums, panel)
             syncwarp()
-            place = layer, top + warp * 16, left + i32(panel) * 64, m, n
+            place = layer, top + warp * 16, left + panel * 64, m, n
             if share is not None and pieces > 1:
                 _empty_singly(tray, *place, share)
             elif top + warp * 16 + 16 <= m and n % 8 == 0:
@@ -126,7 +135,7 @@ def products(a, b, result, share, workspace, pieces, along_k):
                 _empty_singly(tray, *place, result)
             syncwarp()
 
-    for side, operand in enumerate((a, b.transpose(0, 2, 1))):
+    for side, operand in enumerate(operands):
         if warp == side and blockIdx.x < blocks:
             matrices = operand if along_k[side] else operand.transpose(0, 2, 1)
             tma.describe(matrices, homes[side], base + _TRAYS + side * tma.MAP_BYTES)

@@ -18,7 +18,7 @@ def describe(array, home: u64, draft: u32):
             put("global_dim", u32(extent), f"{axis}, ")
             put("box_dim", u32(64 if axis < 2 else 1), f"{axis}, ")
             put("element_stride", u32(1), f"{axis}, ")
-        put("global_stride", max(array.strides[1], 16), "0, ")
+        put("global_stride", array.strides[1], "0, ")
         put("global_stride", max(array.strides[0], 16), "1, ")
         # Three axes of 16-bit words, shuffled in rows of 128 bytes, with zeros past the edges.
         for field, code in (("rank", 2), ("elemtype", 1), ("interleave_layout", 0), ("swizzle_mode", 3), ("fill_mode", 0)):

@@ -35,7 +35,7 @@ impl Lower {
             let mut size =
                 |name| this.library_member("gemm", name).and_then(|val| this.int_in(&val, name, 0..=1 << 20));
             let (tile, threads) = ([size("ROWS")?, size("COLUMNS")?], size("THREADS")? as u32);
-            let (cluster, blocks) = (size("CLUSTER")?, size("BLOCKS")?);
+            let (cluster, blocks, any_order) = (size("CLUSTER")?, size("BLOCKS")?, size("ANY_ORDER")? == 1);
             let (shared_bytes, workspace_bytes) = (size("SHARED_BYTES")?, size("WORKSPACE_BYTES")?);
 
             let array = |element, rank, layout| {
@@ -51,7 +51,16 @@ impl Lower {
             this.call_library("gemm", "products", args)?;
             this.b.terminate(Terminator::Yield(Default::default()));
             let function = this.take_function(kernel)?;
-            Ok(MatrixUnit { function, tile, threads, cluster, blocks, shared_bytes, workspace_bytes })
+            Ok(MatrixUnit {
+                function,
+                tile,
+                any_order,
+                threads,
+                cluster,
+                blocks,
+                shared_bytes,
+                workspace_bytes,
+            })
         })
     }
 }
