@@ -81,6 +81,11 @@ impl Sm {
         32
     }
 
+    /// The most threads that a multiprocessor runs at once.
+    pub fn resident_threads(self) -> u32 {
+        self.chip.warps * self.warp_size()
+    }
+
     /// The name without `sm_`.
     pub(crate) fn number(self) -> String {
         format!("{}{}", self.capability(), SUFFIXES[self.suffix].0)

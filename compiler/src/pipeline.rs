@@ -94,6 +94,11 @@ impl Compiler {
             files: options.files.clone(),
             target: target.to_string(),
             warp_size: target.warp_size(),
+            resident_threads: if let Target::Nvidia(sm) = target {
+                Some(sm.resident_threads())
+            } else {
+                None
+            },
             unchecked: options.unchecked,
             variables: options.passes.level == 0,
             record_uses: options.record_uses,

@@ -38,6 +38,8 @@ pub struct Options {
     pub target: String,
     /// 32 or 64.
     pub warp_size: u32,
+    /// The most threads that a multiprocessor runs at once, where loop kernels may limit their registers by it.
+    pub resident_threads: Option<u32>,
     /// Drop the index checks.
     pub unchecked: bool,
     /// Emit [`kcc_ir::Op::Variable`] for a debugger.
@@ -64,6 +66,7 @@ impl Default for Options {
             files: Vec::new(),
             target: "cpu".into(),
             warp_size: 32,
+            resident_threads: None,
             unchecked: false,
             variables: false,
             record_uses: false,

@@ -144,6 +144,8 @@ pub struct Context {
     pub offers: Offers,
     /// Loops on `thread.y` over whole warps, whose length at the launch is the block's.
     pub elastic: Vec<Var>,
+    /// Loops that wait on memory, whose launches should have registers for as many threads as can be.
+    pub crowded: Vec<Var>,
 }
 
 impl Context {
@@ -168,6 +170,7 @@ impl Context {
             parameters: Parameters::new(),
             offers: Offers::new(),
             elastic: Vec::new(),
+            crowded: Vec::new(),
         }
     }
 

@@ -46,6 +46,8 @@ pub struct Source {
     /// How the extents of arrays that a launch leaves out follow from their annotations.
     pub extents: Vec<(u32, kcc_ir::Expr)>,
     pub warp_size: u32,
+    /// The most threads that one of the target's multiprocessors runs at once, if registers can be set by that.
+    pub resident_threads: Option<u32>,
     /// The arrays, by position in `arrays`, whose shape follows from the indices that reach them.
     pub unshaped: Vec<usize>,
 }

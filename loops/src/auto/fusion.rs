@@ -9,7 +9,7 @@ use crate::analysis::{Updates, accesses};
 use crate::context::Context;
 use crate::rewrite::loosen;
 use crate::steps::{fuse, interchange};
-use crate::tree::{Body, Expr, Frame, Head, Loop, Stmt, Tree, Var, inside};
+use crate::tree::{Body, Expr, Frame, Head, Loop, Mode, Stmt, Tree, Var, What, inside};
 
 /// No more statements than this are fused into one loop, which bounds the analysis.
 const MAX_FUSED: usize = 64;
@@ -97,6 +97,7 @@ fn fused(
     nest.head.fill = None;
     trial.is_parallel(&nest, path).then_some(())?;
     run(&mut trial, &mut nest.body, &inside(path, &nest.head));
+    overwritten(&trial, &mut nest.body);
     // A deep nest needs all its loops to tile well, and half a fusion would part them.
     let inner = nest.body.iter().filter(|stmt| depth(stmt.alone()) > 0).collect_vec();
     // Nor is it worth a new order, unless that is memory's.
@@ -119,4 +120,31 @@ fn widened(cx: &Context, nest: &Loop, range: &Head) -> Option<Stmt> {
         .then_some(())?;
     (heads[0].lo, heads[0].hi) = (range.lo.clone(), range.hi.clone());
     wrap(heads, Stmt::when(Expr::from(nest.head.var).within(&nest.head.lo, &nest.head.hi), body)).pop()
+}
+
+/// A store, and a test under which its place is stored again, as the two arms of that test.
+fn overwritten(cx: &Context, body: &mut Body) -> Option<()> {
+    let [.., first, test] = &body[..] else { return None };
+    let What::Store { place, value, mode: Mode::Assign } = &first.what else { return None };
+    let (mut conditions, mut yes) = (Vec::new(), test.alone());
+    while let [only] = yes
+        && let Some((condition, inner)) = only.as_guard().filter(|guard| !guard.0.loads && !guard.0.checks)
+    {
+        conditions.push(condition.clone());
+        yes = inner;
+    }
+    let is_again =
+        matches!(&yes.last()?.what, What::Store { place: again, mode: Mode::Assign, .. } if again == place);
+    let is_unseen = !yes.read().iter().any(|&array| cx.may_alias(array, place.array()));
+    let is_plain = !place.args.iter().any(|arg| arg.loads) && !value.checks;
+    (!conditions.is_empty()
+        && is_again
+        && is_unseen
+        && is_plain
+        && yes.iter().all(|stmt| matches!(stmt.what, What::Store { .. })))
+    .then_some(())?;
+    let both = What::If { condition: Expr::all(conditions), yes: yes.to_vec(), no: vec![first.clone()] }
+        .at(test.span);
+    body.splice(body.len() - 2.., [both]);
+    Some(())
 }

@@ -100,6 +100,8 @@ pub fn spread(cx: &mut Context, mut band: Band, path: &[Frame]) -> Body {
         .map_or(false.into(), |length| band.count().lt(FEW_ROWS).and(Expr::from(PIECE).lt(length)));
     let found = passes(&mut cx.clone(), &band, path).filter(|passes| passes.head.count() == length);
     let (lanes, block) = (cx.warp_size, i64::from(MAX_BLOCK_THREADS));
+    // Fewer rows at once leave more of each in the cache for its next pass.
+    let usual = if found.is_some() { block } else { THREADS };
     let tiers = match found {
         Some(passes) => {
             let (items, most) = (cx.parameter("row_items", 8, &[4, 8, 12, 16, 24, 32]), passes.most_items());
@@ -114,7 +116,7 @@ pub fn spread(cx: &mut Context, mut band: Band, path: &[Frame]) -> Body {
             vec![(length.le(16 * GROUP), Mapping::Shared(GROUP)), (length.le(LONG), Mapping::Shared(WARP))]
         }
     };
-    let longest = Mapping::Shared(cx.parameter("row_threads", THREADS, &[256, 512, 1024]));
+    let longest = Mapping::Shared(cx.parameter("row_threads", usual, &[256, 512, 1024]));
     let tiers = [vec![(few, Mapping::Cut), (length.le(2 * TINY), Mapping::Alone)], tiers].concat();
     first_of(cx, band, path, &tiers, longest)
 }

@@ -6,11 +6,12 @@
 
 use itertools::Itertools;
 use kcc_ir::Axis::X;
-use kcc_ir::{Op, Prim, Type, Unroll};
+use kcc_ir::{Lowering, Op, Prim, Type, Unroll};
 use rustc_hash::FxHashMap;
 
 use super::tagged;
 use crate::Tag;
+use crate::analysis::accesses;
 use crate::context::Context;
 use crate::map::{guarded, identity};
 use crate::rewrite::duplicate;
@@ -18,6 +19,8 @@ use crate::tree::{Body, Expr, Head, Kind, Mode, Stmt, Tree, Var, What};
 
 /// The most entries of a row that are counted in 32 bits.
 const LONGEST: i64 = 1 << 30;
+/// The most bytes of loads in flight with which a thread still fits in 32 registers.
+const LEAN: i64 = 48;
 
 /// A parallel loop shared among `threads`, each with `rounds` entries in flight.
 pub fn batched(cx: &mut Context, head: &Head, body: &Body, threads: i64, rounds: i64) -> Option<Stmt> {
@@ -44,10 +47,16 @@ pub fn batched(cx: &mut Context, head: &Head, body: &Body, threads: i64, rounds:
             unroll: Unroll::By(1),
             ..Head::new(cx.new_var(&name), 0, count.ceil_div(size), span)
         });
+    let reads = accesses(body, &[]).into_iter().filter(|access| !access.writes()).map(|access| access.place);
+    let bytes =
+        reads.filter(|load| !cx[load.array()].is_variable()).unique().map(|load| load.ty.size()).sum::<u32>();
+    let is_call =
+        |node: &Expr| node.as_prim().is_some_and(|(prim, _)| prim.info().lowering == Lowering::Library);
+    let is_simple = !body.iter().flat_map(Stmt::operands).flat_map(Expr::nodes).any(is_call);
+    cx.crowded.extend((i64::from(bytes) * rounds <= LEAN && is_simple).then_some(lane.var));
     let first = Expr::from(batch.var) * (threads * rounds) + lane.var;
     let (left, mut loads, mut uses) =
         (count.binary(Prim::Sub, first.cast(Type::I32)), Vec::new(), Vec::new());
-    let mode = cx.parameters.get("mode").copied().unwrap_or(0);
     for at in (0..rounds).map(|round| round * threads) {
         let (entry, exists) = (&head.lo + &first + at, Expr::from(at).cast(Type::I32).lt(&left));
         let hold = |load: &Expr| {
@@ -73,7 +82,7 @@ pub fn batched(cx: &mut Context, head: &Head, body: &Body, threads: i64, rounds:
     let (mut gathers, mut unchecked, own) = (Vec::new(), duplicate(cx, &uses), loads.declared());
     drop_checks(&mut unchecked, |at, extent| {
         let is_known = |value: &Expr| !value.checks && value.reads().all(|array| own.contains(&array));
-        let can_test = mode != 1 && is_known(at) && is_known(extent);
+        let can_test = is_known(at) && is_known(extent);
         gathers.extend(can_test.then(|| below(at, extent)));
         can_test
     });

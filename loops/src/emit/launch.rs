@@ -174,7 +174,9 @@ impl<'a> Emitter<'a> {
         let merge = is_merged.then_some([1; 3]);
         // Such a tile is just over the 128 registers that let a second block hide the first one's barriers.
         let min_blocks = (held == 256 && block.iter().product::<u32>() == 256).then_some(2);
-        let min_blocks = planner.cx.parameters.get("room").map(|&room| room as u32).or(min_blocks); // TEMPORARY
+        let is_crowded = body.loops().any(|nest| planner.cx.crowded.contains(&nest.head.var));
+        let resident = planner.source.resident_threads.filter(|_| is_crowded);
+        let min_blocks = min_blocks.or(resident.map(|threads| threads / block.iter().product::<u32>()));
         let (fixed, max_threads) =
             if is_elastic { (None, Some(block.iter().product())) } else { (Some(block), None) };
         let kind = FunctionKind::Kernel(LaunchBounds {

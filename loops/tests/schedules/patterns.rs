@@ -307,3 +307,19 @@ fn a_row_between_passes_stays_in_registers() {
             x[r, c] = row[c] - total";
     check("x: i64[m, n]", body, &["row_row = empty([8])  # private"], &[&[&[11, 77]], &[&[2, 1000]]]);
 }
+
+#[test]
+fn lean_sparse_rows_ask_for_every_thread_that_the_chip_has() {
+    for (ty, target, blocks) in [("f32", "sm_90", Some(8)), ("f32", "sm_86", Some(6)), ("f64", "sm_90", None)]
+    {
+        let source = format!(
+            "@loops
+def nest(ends: i32[n + 1], at: i32[:], a: {ty}[:], x: {ty}[:], out: {ty}[n]):
+    for r in range(n):
+        out[r] = sum(a[j] * x[at[j]] for j in range(ends[r], ends[r + 1]))"
+        );
+        let mut compiler =
+            Compiler::from_text("nest.k", &source, target.parse().unwrap(), &Options::default());
+        assert_eq!(compiler.compile_all().unwrap().module().functions[0].bounds().min_blocks, blocks);
+    }
+}

@@ -57,7 +57,7 @@ fn a_copy_and_then_the_interior() {
     for r in range(1, m - 1):
         for c in range(2, n):
             out[r, c] = x[r - 1, c] + x[r + 1, c - 2]";
-    check(MATRICES, body, &["!!= 1", "!r_outer"], &ROWS[..3]);
+    check(MATRICES, body, &["!!= 1", "!r_outer", "else:"], &ROWS[..3]);
 }
 
 #[test]

@@ -85,7 +85,7 @@ pub enum Command {
     /// Time a kernel on the device
     #[command(after_help = VALUES)]
     Bench(Bench),
-    /// Time each `choice` of a loop kernel's schedule, and record the fastest for later builds
+    /// Time a loop kernel's `choice`s, or its automatic schedule's sizes, and record the fastest for later builds
     #[command(after_help = VALUES)]
     Tune(Tune),
     /// Show each kernel's registers, memory, occupancy, launch plan, and the lines that may slow it

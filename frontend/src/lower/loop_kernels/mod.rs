@@ -72,10 +72,21 @@ impl Lower {
             values: Vec::new(),
         }));
         let unshaped = outputs.iter().filter_map(|output| output.position(&arrays)).collect();
-        let (name, doc, warp_size) =
-            (entry.name.clone(), docstring(&entry.closure.function), self.world.options.warp_size);
-        let source =
-            Source { name, doc, function, arrays, checks, names, equal, extents, warp_size, unshaped };
+        let (name, doc) = (entry.name.clone(), docstring(&entry.closure.function));
+        let crate::Options { warp_size, resident_threads, .. } = self.world.options;
+        let source = Source {
+            name,
+            doc,
+            function,
+            arrays,
+            checks,
+            names,
+            equal,
+            extents,
+            warp_size,
+            resident_threads,
+            unshaped,
+        };
 
         let explain = self.world.options.explain;
         let mut library = |element, is_c| self.matrix_unit(&source.name, source.function.span, element, is_c);
