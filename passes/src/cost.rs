@@ -10,6 +10,7 @@ pub fn of(func: &Function, inst: &InstData) -> u64 {
             5 * u64::from(func.ty(inst.args[0]).size())
         }
         Op::Prim(Prim::FloorDiv | Prim::Mod) if func.as_const(inst.args[1]).is_none() => 20,
+        Op::Prim(Prim::Div | Prim::Sqrt) if func.ty(inst.args[0]).size() == 8 => 24,
         Op::Prim(Prim::Div | Prim::Sqrt) => 8,
         Op::Bounds(_) | Op::Assert(_) | Op::For(_) => 4,
         Op::Print(_) | Op::Extern(_) => 40,

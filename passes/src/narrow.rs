@@ -200,7 +200,13 @@ impl Narrow<'_, '_> {
     fn simple(&mut self, inst: Inst) {
         let data = &self.r.old[inst];
         let new = if let Op::Element { .. } = data.op { self.element(data) } else { self.in_32_bits(data) };
-        let Some(new) = new else { return self.copy(inst) };
+        let Some(new) = new else {
+            // An index that is checked in full needs no second computation.
+            if let Op::Bounds(_) = data.op {
+                self.lows.remove(&data.args[1]);
+            }
+            return self.copy(inst);
+        };
         let result = data.results[0];
         if self.r.old.ty(result) != Type::I64 {
             self.r.bind(result, new);

@@ -6,7 +6,7 @@ use super::facts::Facts;
 use super::interval::Interval;
 use super::poly::Poly;
 use crate::contract::Limits;
-use crate::flow::size_of;
+use crate::flow::{operands, size_of};
 
 /// How far a clamp may move a value for the result still to be tied to it.
 const NEAR: i128 = 64;
@@ -16,6 +16,10 @@ pub fn define(facts: &mut Facts, func: &Function, limits: &Limits, inst: &InstDa
     let result = inst.results[0];
     let ty = func.ty(result);
     let (interval, poly) = match inst.op {
+        Op::Prim(Prim::Sub) if rounds_down(facts, func, &inst.args) => (
+            Interval::new(0, facts.interval(inst.args[0]).hi),
+            Some(facts.difference(inst.args[0], inst.args[1])),
+        ),
         Op::Prim(prim) => primitive(facts, prim, &inst.args, result, ty),
         Op::Cast if !func.ty(inst.args[0]).is_float() => {
             (facts.interval(inst.args[0]), Some(facts.poly(inst.args[0])))
@@ -29,6 +33,12 @@ pub fn define(facts: &mut Facts, func: &Function, limits: &Limits, inst: &InstDa
     if interval.fits(ty) {
         facts.define(result, interval, poly);
     }
+}
+
+/// Whether a difference is `x - x % m`, with `x` not negative and `m` positive.
+fn rounds_down(facts: &Facts, func: &Function, args: &[Value]) -> bool {
+    matches!(operands(func, args[1], Prim::Mod), Some(&[x, m])
+        if x == args[0] && facts.interval(x).lo >= 0 && facts.interval(m).lo > 0)
 }
 
 fn primitive(

@@ -1,7 +1,7 @@
 //! Runs several iterations of a loop in one, so that their loads are in flight together.
 
 use kcc_ir::{
-    Effect, ForInfo, Function, InstData, Op, Prim, Region, Space, Terminator, Unroll, Value, Values,
+    Effect, ForInfo, Function, InstData, Lowering, Op, Prim, Region, Space, Terminator, Unroll, Value, Values,
 };
 
 use super::trips::Range;
@@ -17,7 +17,11 @@ pub fn copies(func: &Function, body: Region, trips: Option<u64>, is_nested: bool
         !flow::contains(func, body, |inst| flow::is_loop(&inst.op) || inst.op.effect() == Effect::Sync);
     let global = loads(func, body).filter(|load| func.ty(load.args[1]).space() == Some(Space::Global));
     let bytes: u32 = global.flat_map(|load| &load.results).map(|&value| func.ty(value).size()).sum();
-    if !straight || flow::escapes(func, body) {
+    // Loads do not move past a branch around a maths function, so copies would only take registers.
+    let is_maths =
+        |inst: &InstData| matches!(inst.op, Op::Prim(prim) if prim.info().lowering == Lowering::Library);
+    let has_maths = |inst: &InstData| inst.regions.iter().any(|&arm| flow::contains(func, arm, is_maths));
+    if !straight || flow::escapes(func, body) || flow::contains(func, body, has_maths) {
         return 1;
     }
     // Each thread needs some 64 bytes in flight to keep memory busy. A constant count needs no remainder's code.

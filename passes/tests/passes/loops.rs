@@ -28,6 +28,24 @@ def k(x: u8[:], out: i64[:]):
 }
 
 #[test]
+fn long_work_stays_behind_its_branch_and_is_not_copied() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f64[:], out: f64[:]):
+    total = 0.0
+    for i in range(len(x)):
+        if x[i] > 3:
+            total += exp(x[i])
+    out[0] = total / 3 if total < 9 else total
+",
+    );
+    assert_eq!(case.count("dense", |_, inst| inst.op == Op::Prim(kcc_ir::Prim::Exp)), 1);
+    assert_eq!(case.count("dense", |_, inst| inst.op == Op::Prim(kcc_ir::Prim::Select)), 0);
+    assert_eq!(case.run(1, 1, "[40] [1]"), "dense");
+}
+
+#[test]
 fn unrolled_indices_never_wrap() {
     let case = Case::with(
         "

@@ -68,6 +68,34 @@ def k(x: f32[:, :, :], out: f32[:, :]):
 }
 
 #[test]
+fn a_position_less_its_remainder_is_not_negative() {
+    let case = Case::new(
+        "
+@kernel
+def k(out: i64[:], m: int):
+    i = grid(1)
+    out[i] = (i - i % m) // m
+",
+    );
+    assert_eq!(case.count("dense", |_, inst| inst.op == Op::Prim(Prim::FloorDiv)), 0);
+    assert_eq!(case.run(1, 64, "[64] 7"), "merged");
+}
+
+#[test]
+fn an_index_that_is_checked_in_64_bits_is_worked_out_once() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f32[:], at: i64[:], out: f32[:]):
+    i = grid(1)
+    out[i] = x[at[i] * at[i]]
+",
+    );
+    assert_eq!(case.count("dense", |_, inst| inst.op == Op::Prim(Prim::Mul)), 1);
+    assert_eq!(case.run(1, 64, "[64] [64] [64]"), "merged");
+}
+
+#[test]
 fn invariant_divisors_become_multipliers() {
     let case = Case::new(
         "
