@@ -166,7 +166,7 @@ impl Array {
     }
 
     /// Whether the strides keep a layout's promise. Those of axes that are never stepped along do not matter.
-    pub(crate) fn has_layout(&self, layout: Layout) -> bool {
+    pub fn has_layout(&self, layout: Layout) -> bool {
         let mut axes = self.shape().iter().zip(self.strides());
         let dense = |step: isize, (&extent, &stride): (&usize, &isize)| {
             (extent == 1 || stride == step).then(|| step * extent as isize)

@@ -86,7 +86,11 @@ class Kernel(Dispatcher):
         return json.loads(ask({"describe": [self._source, self.__name__]}))["functions"][0]
 
     def _rules(self) -> str:
-        return json.dumps({"roles": self._roles(), "narrow": self._narrow, "wraps": self._wraps})
+        rules = {"roles": self._roles(), "narrow": self._narrow, "wraps": self._wraps}
+        return json.dumps(rules | {"by_order": self._is_threads()})
+
+    def _is_threads(self) -> bool:
+        return bool(self._description["kind"] == "threads")
 
     def _roles(self) -> list[str]:
         def role(parameter: Json) -> str:
@@ -112,7 +116,7 @@ class Kernel(Dispatcher):
         arguments = self._choose(json.loads(given))
         key = (json.dumps(arguments), device.name)
         blocks = self._instances[key]._blocks if key in self._instances else set()
-        suits = device.name != "cpu" and self._description["kind"] == "threads" and min(block) > 0
+        suits = device.name != "cpu" and self._is_threads() and min(block) > 0
         special = suits and block[0] * block[1] * block[2] <= 1024 and len(blocks | {block}) <= _MOST_BLOCKS
         build = {"source": self._source, "name": self.__name__, "arguments": arguments}
         loaded = _load({**build, "device": json.loads(device._info), "block": block if special else None}, device)

@@ -44,14 +44,22 @@ impl Argument {
         Reader::read_one(object, narrow)
     }
 
-    /// The type that it gives a generic parameter.
-    pub fn kind(&self) -> Option<ParamKind> {
+    /// Whether it is an array in Fortran order and not in C order, as a transposed one is.
+    #[inline]
+    pub fn is_transposed(&self) -> bool {
+        matches!(self, Argument::Array(array, _)
+            if matches!(array.strides(), &[_, .., last] if last != 1) && array.has_layout(Layout::F))
+    }
+
+    /// The type that it gives a generic parameter. Any strides suit that, unless it is to tell `transposed` arrays.
+    pub fn kind(&self, transposed: bool) -> Option<ParamKind> {
         Some(match self {
             Argument::Scalar(number) => ParamKind::Value(ValueType::Scalar(number.ty)),
             Argument::Value(ty, _) => ParamKind::Value(ty.clone()),
             Argument::Array(array, _) => {
                 let (element, rank) = (array.element().clone(), array.shape().len() as u32);
-                ParamKind::Array(ArrayType { element, rank, layout: Layout::Strided })
+                let layout = if transposed && self.is_transposed() { Layout::F } else { Layout::Strided };
+                ParamKind::Array(ArrayType { element, rank, layout })
             }
             Argument::Constant(_) | Argument::LeftOut => return None,
         })

@@ -1,5 +1,6 @@
 //! `kernel[grid, block](...)`: from a call to the instance that suits its arguments.
 
+use std::mem::replace;
 use std::sync::OnceLock;
 
 use kcc_driver::{DeviceId, Dims, Shape};
@@ -34,6 +35,9 @@ struct Rules {
     roles: Vec<Role>,
     narrow: bool,
     wraps: bool,
+    /// A transposed array gets an instance of its own, since a thread kernel's fast variants need to know the
+    /// contiguous axis.
+    by_order: bool,
 }
 
 #[derive(PartialEq, Eq, Hash, Serialize)]
@@ -69,7 +73,10 @@ impl Recent {
             args.iter_borrowed().zip(&rules.roles).zip(readers).zip(arguments)
         {
             match role {
-                Role::Fixed | Role::Generic if reader.read(&arg, into, reading)? => {}
+                Role::Fixed | Role::Generic if reader.read(&arg, into, reading)? => {
+                    reading.retyped |=
+                        replace(&mut reader.was_transposed, into.is_transposed()) != reader.was_transposed;
+                }
                 Role::Const if arg.is_exact_instance_of::<PyInt>() || arg.is_instance_of::<PyBool>() => {
                     let text = arg.repr()?.to_string();
                     if !matches!(into, Argument::Constant(last) if *last == text) {
@@ -303,9 +310,10 @@ impl Configured {
         device: &kcc_driver::Device,
         arguments: &[Argument],
     ) -> PyResult<Py<Instance>> {
-        let given = arguments.iter().zip(&self.rules(py)?.roles).map(|(argument, role)| match argument {
+        let rules = self.rules(py)?;
+        let given = arguments.iter().zip(&rules.roles).map(|(argument, role)| match argument {
             Argument::Constant(text) => Some(Given::Const(text.clone())),
-            _ if *role == Role::Generic => argument.kind().map(Given::Typed),
+            _ if *role == Role::Generic => argument.kind(rules.by_order).map(Given::Typed),
             _ => None,
         });
         let (key, instances): (Key, _) =

@@ -23,6 +23,7 @@ pub struct Reader {
     method: Method,
     /// The last CuPy array's dtype, and what that stands for.
     dtype: Option<(Py<PyAny>, ValueType)>,
+    pub was_transposed: bool,
 }
 
 /// How to read the objects of one class.

@@ -72,6 +72,21 @@ def test_a_launch_owes_nothing_to_the_one_before():
         assert x.copy_to_host().flat[block - 1] == value * times + block
 
 
+def test_a_transposed_array_has_its_own_instance():
+    @kcc.kernel
+    def corner(x, out):
+        out[0] = x[0, 1]
+
+    host, out = np.arange(12).reshape(3, 4), kcc.zeros_on_device(1, int)
+    for view in (lambda a: a, lambda a: a.T, lambda a: a.T[::2], lambda a: a.T, lambda a: a[:, ::2]):
+        corner[1, 1](view(kcc.to_device(host)), out)
+        assert out[0] == view(host)[0, 1]
+    assert [each.signature for each in corner.instances] == [
+        "corner(x: i64[:, :], out: i64[:])",
+        "corner(x: i64[::1, :], out: i64[:])",
+    ]
+
+
 def test_a_launched_kernel_can_be_collected():
     kernel = kcc.kernel(saxpy._definition.target)
     x = kcc.zeros_on_device(1)

@@ -31,6 +31,9 @@ class DialectKernel(Kernel):
     def _state(self) -> dict[str, Any]:
         return super()._state() | {"_is_variadic": self._is_variadic}
 
+    def _is_threads(self) -> bool:
+        return True
+
     def _roles(self) -> list[str]:
         return ["special"] if self._is_variadic else super()._roles()
 
