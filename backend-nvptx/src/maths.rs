@@ -31,7 +31,7 @@ const LN_2_REST: f32 = -1.904_654_2e-9;
 /// Both sides of the quotient are scaled by this power of two, since `ex2` flushes denormals.
 const BOOST: f32 = 32.0;
 
-/// Takes 30 instructions, where libdevice takes about 50.
+/// Takes 32 instructions, where libdevice takes about 50.
 pub fn erfc<'c>(code: &Code<'c>, x: Val<'c>) -> Val<'c> {
     let number = |value: f32| code.constant(Const::float(Type::F32, value.into()));
     let prim = |prim, args: &[Val<'c>]| apply(code, prim, Type::F32, args);
@@ -51,7 +51,8 @@ pub fn erfc<'c>(code: &Code<'c>, x: Val<'c>) -> Val<'c> {
     let lost = code.binary(FAdd, lost, fma(neg(a), a, square));
     let decay = unit("ex2.approx.ftz.f32", code.binary(FAdd, power, number(BOOST)));
 
-    let near = code.binary(FMul, decay, unit("rcp.approx.ftz.f", divisor));
-    let tail = fma(near, lost, near);
+    let inverse = unit("rcp.approx.ftz.f", divisor);
+    let near = code.binary(FMul, decay, inverse);
+    let tail = fma(near, code.binary(FAdd, lost, fma(neg(divisor), inverse, number(1.0))), near);
     code.select(code.fcmp(FloatPredicate::OLT, x, number(0.0)), code.binary(FSub, number(2.0), tail), tail)
 }

@@ -3,6 +3,7 @@
 //! The host picks the tile that wastes least at the result's edges. Where the tiles would be too few to fill a
 //! device, the reduction is cut into pieces, which a second launch adds up.
 
+mod operand;
 mod tile;
 
 use itertools::Itertools;
@@ -11,29 +12,18 @@ use kcc_ir::{Op, Prim};
 use super::band::Band;
 use super::pieces::Parted;
 use super::{either, units};
+use crate::Library;
 use crate::context::Context;
 use crate::map::is_short;
 use crate::tree::{Body, Expr, Frame, Head, Kind, Mode, Stmt, Tree, Var, What};
-use crate::Library;
 use tile::{Tile, tiled};
 
 /// A side that is surely shorter than this is not worth tiles.
 const SHORTEST: i64 = 16;
-/// Large tiles are used where there are at least this many.
-const LARGE_TILES: i64 = 128;
-/// The results that it takes to fill a device with small tiles.
+/// The results that it takes to fill a device.
 const ENOUGH: i64 = 1 << 21;
 /// The fewest steps of the reduction in a piece.
 const PIECE: i64 = 256;
-
-pub fn knob(name: &str, default: &[i64]) -> Vec<i64> {
-    std::env::var(name).map_or(default.to_vec(), |text| text.split(',').map(|n| n.parse().unwrap()).collect())
-}
-
-fn knob_tile(name: &str, default: &[i64]) -> Tile {
-    let k = knob(name, default);
-    Tile { threads: [k[0], k[1]], runs: [k[2], k[3]], depth: k[4], unroll: k[5], layout: k[6] }
-}
 
 /// Where the reduction is in the band's body, and its operands: first the one that changes with the rows.
 pub struct Contraction {
@@ -60,7 +50,8 @@ fn operands(cx: &Context, value: &Expr, loops: [Var; 2], found: &mut [Vec<Expr>;
 fn find(cx: &Context, band: &Band) -> Option<Contraction> {
     let [.., rows, columns] = &band.heads[..] else { return None };
     let at = band.body.iter().positions(|stmt| !is_short(stmt)).exactly_one().ok()?;
-    let [Stmt { what: What::Store { value, mode: Mode::Update(_), .. }, .. }] = &band.body[at].as_loop()?.body[..]
+    let [Stmt { what: What::Store { value, mode: Mode::Update(_), .. }, .. }] =
+        &band.body[at].as_loop()?.body[..]
     else {
         return None;
     };
@@ -71,7 +62,12 @@ fn find(cx: &Context, band: &Band) -> Option<Contraction> {
 }
 
 /// Whether tiles can compute what was found, and would pay.
-fn suits_tiles(cx: &Context, band: &Band, Contraction { at, operands }: &Contraction, path: &[Frame]) -> bool {
+fn suits_tiles(
+    cx: &Context,
+    band: &Band,
+    Contraction { at, operands }: &Contraction,
+    path: &[Frame],
+) -> bool {
     let (Some(nest), [.., rows, columns]) = (band.body[*at].as_loop(), &band.heads[..]) else { return false };
     let (place, own) = (&nest.body[0].targets()[0], band.body.declared());
     let is_long = |head: &Head| head.count().as_int().is_none_or(|count| count >= SHORTEST);
@@ -103,36 +99,35 @@ pub fn spread(cx: &mut Context, band: &Band, path: &[Frame], library: Library) -
         let found = find(cx, &band)?;
         suits_tiles(cx, &band, &found, path).then_some((whole, band, found))
     })?;
-    let large = knob_tile("KCC_LARGE", &[16, 16, 2, 2, 16, 16, 1]);
-    let square = knob_tile("KCC_SQUARE", &[8, 16, 2, 1, 16, 16, 1]);
-    let flat = knob_tile("KCC_FLAT", &[4, 32, 2, 1, 16, 16, 1]);
-    let tall = knob_tile("KCC_TALL", &[16, 8, 2, 1, 16, 16, 1]);
-    if let Some((is_right, launch)) = units::product(cx, &whole, found.at, path, library) {
-        return Some(either(cx, is_right, band, |_, _| launch, |cx, band| tiled(cx, band, square)));
-    }
-    if knob("KCC_ONLY", &[0])[0] == 1 {
-        return Some(tiled(cx, band, large));
-    }
-
-    let (batches, sides) = band.heads.split_at(band.heads.len() - 2);
-    let area = |tile: Tile| covered(sides, tile.sides());
-    let narrow = area(flat).least(area(tall));
-    let results = Expr::product(&batches.iter().map(Head::count).chain([area(large)]).collect_vec());
-    let is_large = Expr::all([
-        found.operands.iter().all(|operand| operand.ty.size() <= 4).into(),
-        Expr::from(LARGE_TILES * large.sides().iter().product::<i64>()).le(results),
-        (area(large) * 7).le(narrow.least(area(square)) * 8),
-    ]);
-    let (is_square, is_flat) = (area(square).le(narrow), area(flat).le(area(tall)));
     let with = |tile| move |cx: &mut Context, band| tiled(cx, band, tile);
+    if let Some((is_right, launch)) = units::product(cx, &whole, found.at, path, library) {
+        return Some(either(cx, is_right, band, |_, _| launch, with(Tile::SQUARE)));
+    }
+    let [is_large, is_square, is_flat] = choice(cx, &band, &found);
     let small = |cx: &mut Context, band| {
-        in_pieces(cx, band, path, |cx, band| {
-            either(cx, is_square, band, with(square), |cx, band| {
-                either(cx, is_flat, band, with(flat), with(tall))
-            })
-        })
+        let narrow = |cx: &mut Context, band| either(cx, is_flat, band, with(Tile::FLAT), with(Tile::TALL));
+        in_pieces(cx, band, path, |cx, band| either(cx, is_square, band, with(Tile::SQUARE), narrow))
     };
-    Some(either(cx, is_large, band, with(large), small))
+    Some(either(cx, is_large, band, with(Tile::LARGE), small))
+}
+
+/// When to use the large tile; failing that, the square one; and failing that, the flat one.
+fn choice(cx: &mut Context, band: &Band, found: &Contraction) -> [Expr; 3] {
+    let update = band.body[found.at].bodies()[0];
+    // A large tile's results take half of a thread's registers, which leaves room for nothing else of theirs.
+    let is_light = found.operands.iter().chain(update[0].operands().pop()).all(|value| value.ty.size() <= 4)
+        && update.read().is_disjoint(&band.body[..found.at].written());
+    let tiles = [Tile::LARGE, Tile::SQUARE, Tile::FLAT, Tile::TALL];
+    if let given @ 1.. = cx.parameter("product_tile", 0, &[1, 2, 3, 4][usize::from(!is_light)..]) {
+        return [1, 2, 3].map(|tile| (tile == given).into());
+    }
+    let (batches, sides) = band.heads.split_at(band.heads.len() - 2);
+    let [large, square, flat, tall] = tiles.map(|tile| covered(sides, tile.sides()));
+    let results = Expr::product(&batches.iter().map(Head::count).chain([large.clone()]).collect_vec());
+    let narrow = flat.least(&tall);
+    // A small tile takes about 8/7 as long for each result.
+    let pays = (large * 7).le(narrow.least(&square) * 8);
+    [Expr::from(ENOUGH).le(results).and(pays).and(is_light), square.le(narrow), flat.le(tall)]
 }
 
 /// The results that whole tiles cover.
@@ -147,8 +142,14 @@ pub fn is_product(value: &Expr, operands: &[Expr]) -> bool {
 }
 
 /// Has `spread` map the band, with the reduction in pieces where the tiles would be too few.
-pub fn in_pieces(cx: &mut Context, band: Band, path: &[Frame], spread: impl FnOnce(&mut Context, Band) -> Body) -> Body {
-    let reduction = band.body.iter().find(|stmt| !is_short(stmt)).and_then(Stmt::as_loop).expect("it was found");
+fn in_pieces(
+    cx: &mut Context,
+    band: Band,
+    path: &[Frame],
+    spread: impl FnOnce(&mut Context, Band) -> Body,
+) -> Body {
+    let reduction =
+        band.body.iter().find(|stmt| !is_short(stmt)).and_then(Stmt::as_loop).expect("it was found");
     // The pieces take the block axis that a batch would.
     let parted = (band.heads.len() == 2).then(|| Parted::of(cx, &band.body, reduction.head.var)).flatten();
     // Parting can bring into the reduction a load that needs both the row and the column.
@@ -158,7 +159,7 @@ pub fn in_pieces(cx: &mut Context, band: Band, path: &[Frame], spread: impl FnOn
     };
     match parted.filter(is_intact) {
         Some(parted) => {
-            let wanted = Expr::from(knob("KCC_ENOUGH", &[ENOUGH])[0]).floor_div(covered(&band.heads, [32; 2]).greatest(1));
+            let wanted = Expr::from(ENOUGH).floor_div(covered(&band.heads, [32; 2]).greatest(1));
             parted.spread(cx, band.heads, path, [wanted, PIECE.into()], spread)
         }
         None => spread(cx, band),

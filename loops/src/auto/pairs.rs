@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 use kcc_ir::Axis::{X, Y};
-use kcc_ir::ValueType;
+use kcc_ir::{Unroll, ValueType};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::band::{Band, Tiling, wrap};
@@ -28,6 +28,8 @@ const THREADS: i64 = 128;
 const ENOUGH: i64 = 1 << 23;
 /// The fewest of the list's iterations in a piece.
 const PIECE: i64 = 256;
+/// The iterations of the list whose loads from shared memory are in flight together.
+const UNROLL: u32 = 8;
 const MOST_SHARED: usize = 8;
 
 fn is_plain(stmt: &Stmt) -> bool {
@@ -59,7 +61,12 @@ fn coordinates(cx: &mut Context, band: &Band, path: &[Frame]) -> Option<Expr> {
 }
 
 /// `otherwise` maps a band that is not all-pairs work, or has too many coordinates.
-pub fn spread(cx: &mut Context, band: Band, path: &[Frame], otherwise: impl FnOnce(&mut Context, Band) -> Body) -> Body {
+pub fn spread(
+    cx: &mut Context,
+    band: Band,
+    path: &[Frame],
+    otherwise: impl FnOnce(&mut Context, Band) -> Body,
+) -> Body {
     let Some(steps) = coordinates(cx, &band, path) else { return otherwise(cx, band) };
     let [few, more] = TIERS.map(|tier| {
         move |cx: &mut Context, band: Band| {
@@ -73,23 +80,31 @@ pub fn spread(cx: &mut Context, band: Band, path: &[Frame], otherwise: impl FnOn
     either(cx, are_few, band, few, |cx, band| either(cx, are_more, band, more, otherwise))
 }
 
-fn launch(cx: &mut Context, Band { heads, mut body, .. }: Band, path: &[Frame], [steps, each]: [i64; 2]) -> Body {
+fn launch(
+    cx: &mut Context,
+    Band { heads, mut body, .. }: Band,
+    path: &[Frame],
+    [steps, each]: [i64; 2],
+) -> Body {
     let ([piece, head], ending) = ([&heads[0], &heads[1]], body.split_off(body.len() - 1));
     let mut list = body.pop().expect("the loop is there").into_loop();
+    body.extend(hold_own(cx, &mut list));
     body.extend(unroll_coordinates(cx, &mut list, steps));
-    let (variables, shared) = (body.iter().filter_map(Stmt::declares).collect(), shared_loads(cx, &list, head.var));
+    let (variables, shared) =
+        (body.iter().filter_map(Stmt::declares).collect(), shared_loads(cx, &list, head.var));
 
     // Threads past the end repeat the last iteration's loop, so that it has no edge to test.
     body.push(list.into());
     body.substitute(head.var, &Expr::from(head.var).least(&head.hi - 1));
     body.extend(Stmt::when(Expr::from(head.var).fits(&head.hi), ending));
-    let parts = [(each, Tag::Ilp), (THREADS, Tag::Thread(X))];
+    let parts = [(cx.parameter("pairs_each", each, &[1, 2, 4, 8]), Tag::Ilp), (THREADS, Tag::Thread(X))];
     let Tiling { outer, parts, .. } = Tiling::of(cx, head, &mut body, path, Tag::Block(X), &parts);
     let mut out = copy_for_each(cx, &parts[..1], variables, &mut body);
 
     let at = body.iter().position(|stmt| !is_short(stmt)).expect("the list is long");
     let (after, list) = (body.split_off(at + 1), body.remove(at).into_loop());
-    let [before, each, after] = [body, list.body, after].map(|body| duplicate(cx, &wrap([parts[0].clone()], body)));
+    let [before, each, after] =
+        [body, list.body, after].map(|body| duplicate(cx, &wrap([parts[0].clone()], body)));
     let (tiles, list) = through_shared(cx, Loop { head: list.head, body: each }, &shared, &parts[1]);
     out.extend([before, vec![list], after].concat());
     wrap([tagged(piece, Tag::Block(Y)), outer], [tiles, vec![parts[1].clone().around(out)]].concat())
@@ -134,15 +149,32 @@ fn through_shared(cx: &mut Context, mut list: Loop, loads: &[Expr], thread: &Hea
         tiles.push(What::Allocate(tile).at(span));
         for (at, load) in (0..).zip(loads) {
             let cell = |row: Expr| Expr::element(tile, ty, vec![row, Expr::from(at)]);
-            fill.push(Stmt::store(&cell(thread.var.into()), load.substitute(head.var, &own), Mode::Assign, span));
+            fill.push(Stmt::store(
+                &cell(thread.var.into()),
+                load.substitute(head.var, &own),
+                Mode::Assign,
+                span,
+            ));
             cells.insert(load.clone(), cell(Expr::from(head.var) - &first));
         }
     }
     list.body.walk_mut(&mut |stmt| stmt.map_operands(|operand| operand.replace(&cells)));
     (list.head.lo, list.head.hi) = (first.clone(), (&first + THREADS).least(&head.hi));
     list.shift(&-&first);
+    list.head.unroll = Unroll::By(UNROLL);
     let round = [Stmt::when(own.lt(&head.hi), fill), vec![barrier(span), list.into(), barrier(span)]];
     (tiles, rounds.around(round.concat()))
+}
+
+/// Makes ahead of the list's loop the loads that it would repeat.
+fn hold_own(cx: &mut Context, list: &mut Loop) -> Body {
+    let (mut out, mut held) = (Vec::new(), FxHashMap::default());
+    for load in sure_loads(cx, &list.body).into_iter().filter(|load| !load.mentions(list.head.var)) {
+        let value = list.head.lo.lt(&list.head.hi).choose(load.clone(), Expr::zero(load.ty));
+        held.insert(load, cx.hold(&value, list.head.span, &mut out));
+    }
+    list.body.walk_mut(&mut |stmt| stmt.map_operands(|operand| operand.replace(&held)));
+    out
 }
 
 /// Unrolls the loops over coordinates, and makes ahead of the list's loop those of their loads that it would repeat.

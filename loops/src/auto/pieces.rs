@@ -19,6 +19,20 @@ use crate::tree::{Body, Expr, Frame, Head, Loop, Mode, Stmt, Tree, Var, What};
 const ALIGN: i64 = 32;
 const MOST_PIECES: i64 = 512;
 
+/// Sends an update in a loop to a new variable, declared in `start`. Gives that with the operation, and what makes
+/// the update after the loop.
+pub fn to_total(cx: &mut Context, head: &Head, update: &mut Stmt, start: &mut Body) -> ((Expr, Prim), Body) {
+    let What::Store { place, value, mode: Mode::Update(op) } = &mut update.what else {
+        unreachable!("an update")
+    };
+    let total = cx.hold(&identity(*op, value.ty), update.span, start);
+    let place = std::mem::replace(place, total.clone());
+    // Without terms, an element may not exist.
+    let exists = head.lo.lt(&head.hi).or(cx[place.array()].is_variable());
+    let later = Stmt::store(&place, &total, Mode::Update(*op), update.span);
+    ((total, *op), Stmt::when(exists, vec![later]))
+}
+
 /// A band's body, with its parallel loop parted from all else that it does.
 pub struct Parted {
     /// Declares the totals.
@@ -41,17 +55,14 @@ impl Parted {
 
         let (mut start, mut totals, mut updates) = (Vec::new(), Vec::new(), Vec::new());
         for stmt in &mut nest.body {
-            if let What::Store { place, value, mode: mode @ Mode::Update(op) } = &stmt.what.clone()
+            if let What::Store { place, mode: Mode::Update(_), .. } = &stmt.what
                 && !own.contains(&place.array())
                 && !place.mentions(var)
                 && !place.args.iter().any(|arg| arg.loads)
             {
-                let total = cx.hold(&identity(*op, value.ty), stmt.span, &mut start);
-                // Without terms, an element may not exist.
-                let exists = head.lo.lt(&head.hi).or(cx[place.array()].is_variable());
-                updates.extend(Stmt::when(exists, vec![Stmt::store(place, &total, *mode, stmt.span)]));
-                *stmt = Stmt::store(&total, value, *mode, stmt.span);
-                totals.push((total, *op));
+                let (total, update) = to_total(cx, &head, stmt, &mut start);
+                totals.push(total);
+                updates.extend(update);
             }
         }
         let (read, earlier) = (nest.body.read(), before.written());
@@ -78,7 +89,11 @@ impl Parted {
         let pieces = wanted.least(steps.floor_div(least)).least(MOST_PIECES).greatest(1);
         // The totals' memory cannot wait for the device, or change with a loop of the host's.
         let is_known = |count: Expr| is_on_host(&count) && !count.varies;
-        let pieces = if is_known(pieces.clone()) && heads.iter().map(Head::count).all(is_known) { pieces } else { 1.into() };
+        let pieces = if is_known(pieces.clone()) && heads.iter().map(Head::count).all(is_known) {
+            pieces
+        } else {
+            1.into()
+        };
         let is_whole = pieces.le(1);
         let [piece, summed] = [(); 2].map(|()| Head::new(cx.new_var("piece"), 0, &pieces, span));
 
@@ -105,7 +120,8 @@ impl Parted {
         (nest.head.lo, nest.head.hi) = (limit(piece.var.into()), limit(Expr::from(piece.var) + 1).least(hi));
         // The test of the piece shows the analysis that no two blocks meet in the ending.
         let condition = is_whole.and(Expr::from(piece.var).equals(0));
-        let body = [start, vec![nest.into(), What::If { condition, yes: ending, no: keep }.at(span)]].concat();
+        let body =
+            [start, vec![nest.into(), What::If { condition, yes: ending, no: keep }.at(span)]].concat();
         out.extend(spread(cx, Band { heads: [vec![piece], heads].concat(), body, reduces: false }));
         out.extend(Stmt::when(!&is_whole, vec![grid::one_thread_each(cx, second, path)]));
         out

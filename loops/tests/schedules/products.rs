@@ -1,5 +1,8 @@
 //! Contractions and all-pairs sums: each tile, whole and in pieces.
 
+use kcc::Options;
+use kcc::driver::Shape;
+
 use crate::patterns::check;
 use crate::{Data, build, device, optimised, run};
 
@@ -19,6 +22,44 @@ fn square_flat_and_tall_tiles() {
             c[i, j] = sum(a[i, p] * b[p, j] for p in range(k))";
     let sizes = [[64, 64, 32], [50, 61, 35], [20, 250, 33], [250, 20, 17], [3, 2, 0], [0, 9, 600]];
     check_product(body, &["slab"], &sizes);
+}
+
+#[test]
+fn the_large_tile_on_dense_and_transposed_views() {
+    let source = "
+@loops
+def nest(a: f32[m, k], b: f32[k, n], c: f32[m, n]):
+    for i in range(m):
+        for j in range(n):
+            c[i, j] += sum(a[i, p] * b[p, j] for p in range(k))
+";
+    let options = Options { parameters: Some([("product_tile".into(), 1)].into()), ..optimised() };
+    let (program, device) = build(source, &device(), &options).unwrap();
+    let (first, second) = (|i, p| ((3 * i + p) % 7) as f32, |p, j| ((p + 5 * j) % 11) as f32);
+    let run = |[m, n, k]: [usize; 3], turned: [bool; 2]| {
+        let upload = |[rows, columns]: [usize; 2], is_turned, at: fn(usize, usize) -> f32| {
+            let place = |e| if is_turned { (e % rows, e / rows) } else { (e / columns, e % columns) };
+            let values: Vec<f32> = (0..rows * columns).map(place).map(|(i, j)| at(i, j)).collect();
+            let buffer = device.upload(&values).unwrap();
+            let view = buffer.reshape(&if is_turned { [columns, rows] } else { [rows, columns] }).unwrap();
+            (buffer, if is_turned { view.transposed() } else { view })
+        };
+        let arrays = [
+            upload([m, k], turned[0], first),
+            upload([k, n], turned[1], second),
+            upload([m, n], false, first),
+        ];
+        let args = arrays.each_ref().map(|(_, view)| view.arg());
+        program.kernel("nest").unwrap().launch(&device.default_stream(), Shape::new(1, 1), &args).unwrap();
+        device.synchronize().unwrap();
+        let exact = |i, j| first(i, j) + (0..k).map(|p| first(i, p) * second(p, j)).sum::<f32>();
+        let wanted: Vec<f32> = (0..m * n).map(|e| exact(e / n, e % n)).collect();
+        assert!(arrays[2].0.to_vec().unwrap() == wanted, "{m} x {n} x {k}, {turned:?}");
+    };
+    run([130, 132, 36], [false, false]);
+    for turned in [[false, false], [false, true], [true, false], [true, true]] {
+        run([129, 131, 35], turned);
+    }
 }
 
 #[test]
