@@ -10,7 +10,8 @@ use kcc_backend_llvm::{
     Atomic, Code, Error, Machine, Register, Result, Target, Transfer, Val, block_threads,
 };
 use kcc_ir::{
-    AtomicOp, Axis, Barrier, Function, FunctionKind, MAX_BLOCK_THREADS, Op, Prim, Scope, Shuffle, Space, Type,
+    AtomicOp, Axis, Barrier, Function, FunctionKind, MAX_BLOCK_THREADS, Matrix, Op, Prim, Scope, Shuffle,
+    Space, Type,
 };
 
 use crate::{Gfx, waves};
@@ -255,5 +256,22 @@ impl Target for Gfx {
 
     fn active_mask<'c>(&self, code: &Code<'c>) -> Val<'c> {
         waves::ballot(code, *self, code.bool(true))
+    }
+
+    fn matrix<'c>(&self, code: &Code<'c>, form: Matrix, ty: Type, args: [&[Val<'c>]; 3]) -> Option<Val<'c>> {
+        let (name, flags) = match (form, self.version(), ty) {
+            (Matrix::Mfma, [9, 4 | 5, _], Type::F16) => ("mfma.f32.16x16x16f16", 3),
+            (Matrix::Mfma, [9, 4 | 5, _], _) => ("mfma.f32.16x16x16bf16.1k", 3),
+            (Matrix::Wmma, [11, ..], Type::F16) => ("wmma.f32.16x16x16.f16.v8f32.v16f16", 0),
+            (Matrix::Wmma, [11, ..], _) => ("wmma.f32.16x16x16.bf16.v8f32.v16i16", 0),
+            _ => return None,
+        };
+        let item = if ty == Type::F16 { code.ty(ty) } else { code.int_type(16) };
+        let [a, b, sums] = args.map(|values| code.pack(values));
+        let mut all = [a, b]
+            .map(|words| code.bitcast(words, code.packed_type(item, 2 * args[0].len() as u32)))
+            .to_vec();
+        all.extend(std::iter::once(sums).chain(std::iter::repeat_n(code.i32(0), flags)));
+        Some(code.call(&format!("llvm.amdgcn.{name}"), sums.get_type(), &all))
     }
 }

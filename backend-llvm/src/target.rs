@@ -1,7 +1,7 @@
 //! What the shared lowering asks of a target.
 
 use inkwell::values::FunctionValue;
-use kcc_ir::{AtomicOp, Axis, Barrier, Function, Module, Order, Prim, Scope, Shuffle, Space, Type};
+use kcc_ir::{AtomicOp, Axis, Barrier, Function, Matrix, Module, Order, Prim, Scope, Shuffle, Space, Type};
 
 use crate::{Code, Result, Ty, Val};
 
@@ -143,4 +143,6 @@ pub trait Target: Sync {
     /// The result may include lanes outside the mask.
     fn match_any<'c>(&self, code: &Code<'c>, mask: Val<'c>, value: Val<'c>) -> Val<'c>;
     fn active_mask<'c>(&self, code: &Code<'c>) -> Val<'c>;
+    /// `Op::Matrix`, given its operands and sums. `None` if the target has another form, or none.
+    fn matrix<'c>(&self, code: &Code<'c>, form: Matrix, ty: Type, args: [&[Val<'c>]; 3]) -> Option<Val<'c>>;
 }

@@ -6,7 +6,7 @@ use kcc_backend_llvm::inkwell::targets::{self, InitializationConfig};
 use kcc_backend_llvm::inkwell::values::FunctionValue;
 use kcc_backend_llvm::inkwell::{FloatPredicate, GlobalVisibility};
 use kcc_backend_llvm::{Atomic, Code, Machine, Register, Result, Target, Transfer, Val};
-use kcc_ir::{Axis, Barrier, Const, Function, Module, Op, Prim, Scope, Shuffle, Space, Type};
+use kcc_ir::{Axis, Barrier, Const, Function, Matrix, Module, Op, Prim, Scope, Shuffle, Space, Type};
 
 use crate::{Sm, maths, memory};
 
@@ -251,5 +251,18 @@ impl Target for Sm {
 
     fn active_mask<'c>(&self, code: &Code<'c>) -> Val<'c> {
         call_for_mask(code, "llvm.nvvm.activemask", &[])
+    }
+
+    fn matrix<'c>(&self, code: &Code<'c>, form: Matrix, ty: Type, args: [&[Val<'c>]; 3]) -> Option<Val<'c>> {
+        (form == Matrix::Mma && self.capability() >= 80).then_some(())?;
+        let (suffix, word) = if ty == Type::F16 {
+            ("f32.f32", code.packed_type(code.ty(ty), 2))
+        } else {
+            ("bf16", code.int_type(32))
+        };
+        let words = args[..2].concat().into_iter().map(|each| code.bitcast(each, word));
+        let sums = code.context.struct_type(&[code.ty(Type::F32); 4], false).into();
+        let name = format!("llvm.nvvm.mma.m16n8k16.row.col.{suffix}");
+        Some(code.call(&name, sums, &words.chain(args[2].iter().copied()).collect::<Vec<_>>()))
     }
 }

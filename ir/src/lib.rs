@@ -16,6 +16,7 @@ mod fold;
 mod function;
 mod host;
 mod manifest;
+pub mod matrix;
 mod module;
 mod op;
 mod parts;
@@ -40,7 +41,7 @@ pub use host::Host;
 pub use manifest::{Entry, FORMAT_VERSION, Manifest, SiteInfo};
 pub use module::{FpMode, Kernel, KernelKind, Module, Site, SiteData, Temporary};
 pub use op::{
-    Access, Asm, AtomicOp, Axis, Barrier, Effect, ForInfo, Op, Order, Position, Scope, Shuffle, Unroll,
+    Access, Asm, AtomicOp, Axis, Barrier, Effect, ForInfo, Matrix, Op, Order, Position, Scope, Shuffle, Unroll,
 };
 pub use parts::in_parts;
 pub use plan::{Expr, HostOp, Inputs, Launch, Plan, Step};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Alloc, Prim, Site};
+use crate::{Alloc, Prim, Site, Type};
 
 /// Defines an enum whose variants have names in source and in printed IR.
 macro_rules! named {
@@ -101,6 +101,11 @@ named! {
     /// Which lane a shuffle reads, as in CUDA. A source outside the segment of `width` lanes gives the
     /// thread's own value (for `Xor`, only one in a later segment does).
     Shuffle { Index "index", Up "up", Down "down", Xor "xor", }
+}
+
+named! {
+    /// A warp's [matrix instruction](crate::matrix): NVIDIA's, or that of AMD's CDNA or RDNA 3.
+    Matrix { Mma "mma", Mfma "mfma", Wmma "wmma", }
 }
 
 /// What a `for` loop asks of the unroller.
@@ -207,6 +212,9 @@ pub enum Op {
     MatchAny,
     /// `() -> U64`: the lanes that are executing this instruction together.
     ActiveMask,
+    /// `(mask: U64, left..., right..., sums...) -> sums`, on `F16` or `Bf16` operands. Every lane takes part, and
+    /// the mask names them all. The sums' rounding is the device's.
+    Matrix(Matrix, Type),
 
     /// `(values...) -> values`: may do anything.
     Asm(Arc<Asm>),
@@ -256,6 +264,7 @@ impl Op {
             Op::Atomic(op, Order::Relaxed, _) if *op != AtomicOp::Load => Effect::Write,
             Op::Atomic(..) | Op::Fence(_) | Op::Barrier(_) | Op::Asm(_) | Op::Extern(_) => Effect::Sync,
             Op::SyncWarp | Op::Shuffle(_) | Op::Ballot | Op::MatchAny | Op::ActiveMask => Effect::Sync,
+            Op::Matrix(..) => Effect::Sync,
         }
     }
 

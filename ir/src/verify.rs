@@ -257,6 +257,11 @@ impl Checker<'_> {
             (Op::Shuffle(_), [U64, value, I32, I32], [result]) => scalar(value) && value == result,
             (Op::SyncWarp, [U64], []) | (Op::ActiveMask, [], [U64]) => true,
             (Op::Ballot, [U64, Bool], [U64]) | (Op::MatchAny, [U64, U32 | U64], [U64]) => true,
+            (Op::Matrix(form, Type::F16 | Type::Bf16), [U64, operands @ ..], _) => {
+                let [a, b, sums] = form.counts();
+                *operands == [vec![U32; a + b], vec![Type::F32; sums]].concat()
+                    && *results == operands[a + b..]
+            }
             (Op::Asm(_), _, _) | (Op::Extern(_), _, [] | [_]) | (Op::Variable(_), [_], []) => true,
             (Op::If, [Bool], _) | (Op::Loop, _, []) | (Op::Block, [], _) => true,
             (Op::For(_), [_, _, _, carried @ ..], _) => indices(&args[..3]) && carried == results,

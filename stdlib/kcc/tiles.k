@@ -1,13 +1,13 @@
 """Matrix units and asynchronous copies.
 
-Each function means the same on every target. `sm_90a` uses `wgmma`, other cards from `sm_80` on use `mma`,
-and the rest use plain arithmetic.
+Each function means the same on every target. `sm_90a` uses `wgmma`, other targets a warp's matrix instruction
+if they have one, and the rest plain arithmetic.
 """
 
-from .gemm import wgmma
+from .gemm import mma, wgmma
 
 _HAS_WGMMA = target == "sm_90a"
-_HAS_MMA = target.startswith("sm_") and not target.startswith("sm_7")
+_IS_AMPERE = target.startswith("sm_") and not target.startswith("sm_7")
 
 THREADS = 256
 ROWS = 128
@@ -15,14 +15,15 @@ COLUMNS = 256 if _HAS_WGMMA else 128
 DEPTH = 64
 
 # A `wgmma` is still reading its stage while the next one is issued.
-_STAGES, _AHEAD = (4, 2) if _HAS_WGMMA else (3, 2) if _HAS_MMA else (2, 1)
+_STAGES, _AHEAD = (4, 2) if _HAS_WGMMA else (3, 2) if _IS_AMPERE else (2, 1)
 _STAGE = (ROWS + COLUMNS) * DEPTH
+_EIGHT = vec[u32, 4]
 _ALIGN = 1024 if _HAS_WGMMA else 0
 SHARED_BYTES = 2 * _STAGES * _STAGE + _ALIGN
 
-# The part of a tile that each group of 32 threads holds.
-_WARP_ROWS, _WARP_COLUMNS = (16, COLUMNS) if _HAS_WGMMA else (32, 64)
-_FRAGMENTS = [(row, column) for row in range(0, _WARP_ROWS, 16) for column in range(0, _WARP_COLUMNS, 8)]
+# The part of a tile that each warp holds.
+_WARP_ROWS, _WARP_COLUMNS = (16, COLUMNS) if _HAS_WGMMA else (mma.LANES, 64)
+_FRAGMENTS = [(row, column) for row in range(0, _WARP_ROWS, 16) for column in range(0, _WARP_COLUMNS, mma.WIDTH)]
 
 
 def _shared_address(view):
@@ -43,7 +44,7 @@ def copy_async(to, source):
     _require(_space(to) == "shared" and _space(source) == "global", "`copy_async` copies from global to shared memory")
     assert len(to) == len(source), f"{len(source)} items cannot be copied into {len(to)}"
     count, size, done = selp(_is_valid(to) & _is_valid(source), min(len(to), len(source)), 0), to.itemsize, 0
-    if _HAS_MMA and 16 % size == 0:
+    if _IS_AMPERE and 16 % size == 0:
         there, here = _shared_address(to), _address(source)
         if to.strides[0] == source.strides[0] == size and (there | here) % 16 == 0:
             done = count - count % (16 // size)
@@ -55,13 +56,13 @@ def copy_async(to, source):
 
 def commit():
     """Ends a group of this thread's copies."""
-    if _HAS_MMA:
+    if _IS_AMPERE:
         asm("cp.async.commit_group;")
 
 
 def wait(pending: const[int] = 0):
     """Waits for all but this thread's last `pending` groups. Other threads see them after a barrier."""
-    if _HAS_MMA:
+    if _IS_AMPERE:
         asm(f"cp.async.wait_group {pending};")
 
 
@@ -74,10 +75,10 @@ def _stage(pool, at, source, top, left, rows, columns):
     """Starts to copy a tile of `source`, with zeros past its edges."""
     first_row, first_column = i32(threadIdx.x) // 8, i32(threadIdx.x) % 8 * 8
     is_plain = False
-    if _HAS_MMA and _space(source) == "global":
+    if _space(source) == "global":
         start = _address(source)
         is_plain = (source.strides[1] == 2) & ((start | source.strides[0]) % 16 == 0) & _is_valid(source)
-    if is_plain:
+    if _IS_AMPERE and is_plain:
         to = _shared_address(pool) + u32(2 * (at + _place(first_row, first_column, rows)))
         start += (top + first_row) * source.strides[0] + 2 * (left + first_column)
         rows_left = i32(max(min(source.shape[0] - top, rows), 0)) - first_row
@@ -87,6 +88,11 @@ def _stage(pool, at, source, top, left, rows, columns):
             for down in tuple(range(0, rows, THREADS // 8)):
                 there = start + down * source.strides[0] + 2 * panel
                 _copy_16(to + 2 * _place(down, panel, rows), there, selp(down < rows_left, valid, i32(0)))
+    elif not _IS_AMPERE and is_plain and top + rows <= source.shape[0] and left + columns <= source.shape[1]:
+        places = [(first_row + down, first_column + panel) for panel in range(0, columns, 64) for down in range(0, rows, THREADS // 8)]
+        loaded = [source[top + row, left + column :][:8].view(_EIGHT)[0] for row, column in places]
+        for (row, column), eight in zip(places, loaded):
+            shared(_EIGHT, None)[(at + _place(row, column, rows)) // 8] = eight
     else:
         for item in range(threadIdx.x, rows * columns, THREADS, unroll=4):
             row, column = item // columns, item % columns
@@ -96,15 +102,14 @@ def _stage(pool, at, source, top, left, rows, columns):
 
 def _corner():
     """Where in the tile this thread's group starts."""
-    warp = i32(threadIdx.x) // 32
+    warp = i32(threadIdx.x) // mma.LANES
     return warp % (ROWS // _WARP_ROWS) * _WARP_ROWS, warp // (ROWS // _WARP_ROWS) * _WARP_COLUMNS
 
 
 def _owned():
     """The row and column of each of this thread's sums, in the order that the matrix units hold them."""
-    (top, left), lane = _corner(), i32(threadIdx.x) % 32
-    top, left = top + lane // 4, left + lane % 4 * 2
-    return [(top + row + down, left + column + right) for row, column in _FRAGMENTS for down in (0, 8) for right in (0, 1)]
+    (top, left), places = _corner(), mma.sum_places(i32(threadIdx.x) % mma.LANES)
+    return [(top + row + down, left + column + right) for row, column in _FRAGMENTS for down, right in places]
 
 
 def _item(operand, index, k):
@@ -130,18 +135,33 @@ def _load_matrices(pool, operand, index, k):
     return asm(text, _shared_address(pool) + u32(2 * at), result=(u32,) * 4)
 
 
+def _word(pool, operand, index, k):
+    if operand[2]:
+        return shared(u32, None)[_item(operand, index, k) // 2]
+    low, high = [u32(shared(u16, None)[_item(operand, index, k + at)]) for at in (0, 1)]
+    return low | high << 16
+
+
+def _fragments(pool, operand, first, length, k, is_left):
+    """A lane's words of each matrix that the instruction takes, for `length` rows or columns."""
+    lane = i32(threadIdx.x) % mma.LANES
+    if not _IS_AMPERE:
+        places, starts = mma.word_places(lane, is_left), range(0, length, 16 if is_left else mma.WIDTH)
+        return [[_word(pool, operand, first + start + index, k + term) for index, term in places] for start in starts]
+    steps = lane // 8 % 2 * 8, lane // 16 * 8
+    index, term = steps if is_left else steps[::-1]
+    fours = [_load_matrices(pool, operand, first + start + index, k + term) for start in range(0, length, 16)]
+    return fours if is_left else [four[at : at + 2] for four in fours for at in (0, 2)]
+
+
 def _multiply_by_warp(sums, pool, a, b):
-    (top, left), lane = _corner(), i32(threadIdx.x) % 32
-    first, second = lane // 8 % 2 * 8, lane // 16 * 8
-    text = f"mma.sync.aligned.m16n8k16.row.col.f32.{pool.dtype}.{pool.dtype}.f32 "
-    text += "{$0, $1, $2, $3}, {$4, $5, $6, $7}, {$8, $9}, {$0, $1, $2, $3};"
+    top, left = _corner()
     for k in tuple(range(0, DEPTH, 16)):
-        rows = [_load_matrices(pool, a, top + row + first, k + second) for row in range(0, _WARP_ROWS, 16)]
-        columns = [_load_matrices(pool, b, left + column + second, k + first) for column in range(0, _WARP_COLUMNS, 16)]
+        rows, columns = _fragments(pool, a, top, _WARP_ROWS, k, True), _fragments(pool, b, left, _WARP_COLUMNS, k, False)
         sums = [
             total
             for at, (row, column) in enumerate(_FRAGMENTS)
-            for total in asm(text, *rows[row // 16], *columns[column // 16][column % 16 // 4 :][:2], update=sums[4 * at :][:4])
+            for total in mma.multiply(pool.dtype, rows[row // 16], columns[column // mma.WIDTH], sums[mma.SUMS * at :][: mma.SUMS])
         ]
     return sums
 
@@ -186,8 +206,8 @@ def product(a, b, top: int, left: int, result, a_order="C", b_order="C"):
                     _stage(pool, at, source.T, step * DEPTH, first, DEPTH, width)
         commit()
 
-    multiply = _multiply_by_four_warps if _HAS_WGMMA else _multiply_by_warp if _HAS_MMA else _multiply_plainly
-    sums = (f32(0),) * (4 * len(_FRAGMENTS))
+    multiply = _multiply_by_four_warps if _HAS_WGMMA else _multiply_by_warp if mma.FORM is not None else _multiply_plainly
+    sums = (f32(0),) * (mma.SUMS * len(_FRAGMENTS))
     for step in range(_AHEAD, unroll=False):
         start(step)
     for step in range(cdiv(a.shape[1], DEPTH), unroll=False):

@@ -275,6 +275,12 @@ impl<'u, 'a, 'c> Lower<'u, 'a, 'c> {
             Op::Shuffle(kind) => threads::shuffle(code, *kind, result_type(), &self.get_all(args)),
             Op::Ballot | Op::MatchAny => threads::vote(code, &inst.op, self.get(args[0]), self.get(args[1])),
             Op::ActiveMask => code.target.active_mask(code),
+            &Op::Matrix(form, ty) => {
+                let sums = code.target.matrix(code, form, ty, form.operands(&self.get_all(&args[1..])));
+                let lacks =
+                    || Error::at(inst.span, format!("{} has no `{}`", self.unit.facts.cpu, form.name()));
+                return sums.map(|sums| code.unpack(sums)).ok_or_else(lacks);
+            }
             Op::Load(access) => return Ok(self.load(inst, *access)),
             Op::Atomic(op, order, scope) => return self.atomic(inst, *op, *order, *scope),
             Op::Barrier(kind) => return Ok(self.barrier(*kind, args).into_iter().collect()),

@@ -6,6 +6,7 @@
 
 mod access;
 mod checks;
+mod matrix;
 mod sync;
 
 use kcc_ir::{Op, Position};

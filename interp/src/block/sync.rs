@@ -35,6 +35,7 @@ impl Block {
             }
             Op::SyncWarp if grid.options.check => self.sync_warps(step, size, grid),
             Op::Fence(_) | Op::SyncWarp => {}
+            Op::Matrix(form, ty) => self.multiply(step, form, ty),
             _ => self.exchange(step, op, size),
         }
         Flow::Go(at + 1)

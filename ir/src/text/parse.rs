@@ -288,6 +288,10 @@ fn with_attributes(text: &mut Cursor, name: &str) -> Parsed<Option<Op>> {
         "print" => Op::Print(site(text)?),
         "barrier" => Op::Barrier(text.token("a kind of barrier", Barrier::from_name)?),
         "shuffle" => Op::Shuffle(text.token("a kind of shuffle", Shuffle::from_name)?),
+        "matrix" => {
+            let form = text.token("a matrix instruction", crate::Matrix::from_name)?;
+            Op::Matrix(form, after_comma(text)?.token("a type", crate::Type::from_name)?)
+        }
         "asm" | "library_asm" => {
             let (template, constraints) = (text.string()?, after_comma(text)?.string()?);
             Op::Asm(Arc::new(Asm { template, constraints, library: name != "asm" }))

@@ -199,6 +199,7 @@ pub(crate) fn op_text(op: &Op) -> String {
         Op::Barrier(kind) => ("barrier", kind.name().into()),
         Op::SyncWarp => ("sync_warp", String::new()),
         Op::Shuffle(kind) => ("shuffle", kind.name().into()),
+        Op::Matrix(form, ty) => ("matrix", format!("{}, {ty}", form.name())),
         Op::Ballot => ("ballot", String::new()),
         Op::MatchAny => ("match_any", String::new()),
         Op::ActiveMask => ("active_mask", String::new()),

@@ -41,7 +41,7 @@ pub fn coupling(func: &Function) -> Coupling {
         Op::Atomic(..) | Op::Barrier(_) | Op::Fence(_) | Op::ActiveMask | Op::Asm(_) | Op::Extern(_) => {
             Coupling::Unmergeable
         }
-        Op::Print(_) | Op::Loop => Coupling::Unmergeable,
+        Op::Print(_) | Op::Loop | Op::Matrix(..) => Coupling::Unmergeable,
         _ => Coupling::None,
     };
     let own = func.walk(func.body).map(|inst| of(&func[inst])).max().unwrap_or(Coupling::None);

@@ -6,7 +6,7 @@ use crate::lower::control::in_turn;
 use crate::lower::frame::Dialect;
 use crate::lower::value::Val;
 use crate::lower::{Lower, Res};
-use kcc_ir::{Axis, Barrier, Op, Position, Scope, Shuffle, Type, Value};
+use kcc_ir::{Axis, Barrier, Matrix, Op, Position, Scope, Shuffle, Type, Value};
 
 pub const ALL: &[Builtin] = &[
     builtin("grid", "ndim", |lower, call| axes(lower, &call[0], Position::GlobalId)),
@@ -28,6 +28,7 @@ pub const ALL: &[Builtin] = &[
     builtin("shfl_xor_sync", "mask value lane width?", |lower, call| shuffle(lower, call, Shuffle::Xor)),
     builtin("ballot_sync", "mask predicate", ballot),
     builtin("match_any_sync", "mask value", match_any),
+    builtin("_matrix", "form dtype operands", matrix),
     builtin("activemask", "", |lower, _| Ok(emit(lower, Op::ActiveMask, &[], Some(Type::U64)))),
 ];
 
@@ -117,4 +118,13 @@ fn match_any(lower: &mut Lower, call: &Call) -> Res<Val> {
         b.binary(kcc_ir::Prim::And, all, lanes)
     });
     Ok(Val::Scalar(matching))
+}
+
+fn matrix(lower: &mut Lower, call: &Call) -> Res<Val> {
+    let form = Matrix::from_name(&lower.string(&call[0], "a form")?).expect("the library names a form");
+    let ty = lower.as_type(&call[1])?.layout().leaves()[0].1;
+    let mut args = vec![mask(lower, None)?];
+    call[2].items().iter().for_each(|item| item.leaves(&mut args));
+    let sums = lower.b.emit(Op::Matrix(form, ty), &args, &vec![Type::F32; form.counts()[2]]);
+    Ok(Val::tuple(sums.iter().map(|&sum| Val::Scalar(sum)).collect::<Vec<_>>()))
 }

@@ -19,7 +19,7 @@ fn mark(lower: &mut Lower, call: &Call, is_whole: bool) -> Res<Val> {
 }
 
 impl Lower {
-    /// `cpu` has no matrix units, but it should run what a card would.
+    /// `None` if the target has no matrix instruction.
     pub(super) fn matrix_unit(
         &mut self,
         kernel: &str,
@@ -27,10 +27,10 @@ impl Lower {
         element: Type,
         is_c: [bool; 2],
     ) -> Option<MatrixUnit> {
-        let target = &self.world.options.target;
-        (target == "cpu" || (target.starts_with("sm_") && !target.starts_with("sm_7"))).then_some(())?;
         *self = Lower::new(std::mem::take(&mut self.world), self.main);
         (self.unchecked, self.b.span, self.b.func.span) = (true, span, span);
+        let form = self.quietly(|this| this.library_member("gemm/mma", "FORM"))?;
+        matches!(form, Val::Str(_)).then_some(())?;
         self.quietly(|this| {
             let mut size =
                 |name| this.library_member("gemm", name).and_then(|val| this.int_in(&val, name, 0..=1 << 20));
