@@ -92,7 +92,7 @@ fn stops() -> Vec<Stop> {
     stops
 }
 
-/// The whole tour takes minutes on the interpreter, so this only keeps the list complete and its first line working.
+/// The whole tour takes minutes on the interpreter, so this only keeps the list complete and its first stop working.
 pub fn trial() -> Trial {
     Trial::test("tour::has_every_kernel", || {
         let stops = stops().into_iter().filter(|stop| !stop.file.path.iter().contains(&"examples".as_ref()));
@@ -102,9 +102,9 @@ pub fn trial() -> Trial {
             for kernel in kcc::Compiler::open(&path, target, &Options::default()).kernels()? {
                 ensure!(listed.contains(&kernel.name), "tests/launches.txt lacks `{}`", kernel.name);
             }
-            let entries = stops[0].visit(&cpu(32))?;
-            ensure!(!entries.contains("; not"), "{entries}");
         }
+        let entries = self::stops()[0].visit(&cpu(32))?;
+        ensure!(!entries.contains("; not"), "{entries}");
         Ok(())
     })
 }
