@@ -49,7 +49,9 @@ pub use kcc_frontend::{Annotation, Argument, Description, Diagnostic, Instance};
 pub use output::Outputs;
 pub use pipeline::{Compiler, Options, with_large_stack};
 pub use target::Target;
-pub use {kcc_args as args, kcc_driver as driver, kcc_frontend as frontend, kcc_ir as ir, kcc_passes as passes};
+pub use {
+    kcc_args as args, kcc_driver as driver, kcc_frontend as frontend, kcc_ir as ir, kcc_passes as passes,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]
