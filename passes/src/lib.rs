@@ -86,7 +86,7 @@ pub fn optimise(module: &mut Module, options: &Options) {
         // A loop kernel's launches have shapes of their own.
         let block =
             options.block.filter(|_| module.kernels.iter().any(|kernel| kernel.symbol == func.symbol));
-        pipeline::run(func, &Options { block, ..options.clone() })
+        pipeline::run(func, &Options { block, ..*options })
     };
     let functions: Vec<&Function> = module.functions.iter().collect();
     let optimised = kcc_ir::in_parts(&functions, |_, part| part.iter().copied().map(run).collect::<Vec<_>>());

@@ -4,13 +4,13 @@
 
 use itertools::Itertools;
 use kcc_ir::Axis::{X, Y};
-use kcc_ir::{Unroll, ValueType};
+use kcc_ir::{Lowering, Prim, Unroll, ValueType};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::band::{Band, Tiling, wrap};
 use super::grid::copy_for_each;
 use super::pieces::Parted;
-use super::{either, tagged};
+use super::{either, rows, tagged};
 use crate::analysis::accesses;
 use crate::context::{Array, Context, Role};
 use crate::emit::is_on_host;
@@ -30,10 +30,19 @@ const ENOUGH: i64 = 1 << 23;
 const PIECE: i64 = 256;
 /// The iterations of the list whose loads from shared memory are in flight together.
 const UNROLL: u32 = 8;
+const LIGHT: u32 = 50;
 const MOST_SHARED: usize = 8;
 
 fn is_plain(stmt: &Stmt) -> bool {
     matches!(stmt.what, What::Store { .. } | What::Check(_))
+}
+
+/// Whether many copies of a pair's arithmetic are still little code.
+fn is_light(body: &Body) -> bool {
+    let nodes = body.walk().flat_map(Stmt::operands).flat_map(Expr::nodes).unique();
+    let cost = |(prim, _): (Prim, _)| if prim.info().lowering == Lowering::Library { 10 } else { 1 };
+    body.loops().all(|nest| nest.head.tag == Tag::Ilp)
+        && nodes.filter_map(Expr::as_prim).map(cost).sum::<u32>() <= LIGHT
 }
 
 /// The body's only long statement, if that is a loop.
@@ -76,7 +85,9 @@ pub fn spread(
             parted.expect("it was found").spread(cx, band.heads, path, [wanted, PIECE.into()], launch)
         }
     });
-    let [are_few, are_more] = TIERS.map(|tier| steps.le(tier[0]));
+    // Most of a block would have nothing to do, where its threads could share the list.
+    let starves = band.count().lt(THREADS).and(rows::suit(cx, &band, path));
+    let [are_few, are_more] = TIERS.map(|tier| steps.le(tier[0]).and(!&starves));
     either(cx, are_few, band, few, |cx, band| either(cx, are_more, band, more, otherwise))
 }
 
@@ -161,7 +172,7 @@ fn through_shared(cx: &mut Context, mut list: Loop, loads: &[Expr], thread: &Hea
     list.body.walk_mut(&mut |stmt| stmt.map_operands(|operand| operand.replace(&cells)));
     (list.head.lo, list.head.hi) = (first.clone(), (&first + THREADS).least(&head.hi));
     list.shift(&-&first);
-    list.head.unroll = Unroll::By(UNROLL);
+    list.head.unroll = if is_light(&list.body) { Unroll::By(UNROLL) } else { Unroll::Auto };
     let round = [Stmt::when(own.lt(&head.hi), fill), vec![barrier(span), list.into(), barrier(span)]];
     (tiles, rounds.around(round.concat()))
 }

@@ -92,11 +92,11 @@ fn all_pairs() {
         out[i, 0], out[i, 1] = total, most";
     let launches: [&[&[usize]]; 4] = [
         &[&[530, 2], &[9], &[530, 2]],
-        &[&[7, 2], &[1111], &[7, 2]],
-        &[&[7, 2], &[0], &[7, 2]],
+        &[&[129, 2], &[555], &[129, 2]],
+        &[&[129, 2], &[0], &[129, 2]],
         &[&[0, 2], &[600], &[0, 2]],
     ];
-    check("x: i64[n, 2], y: i64[m], out: i64[n, 2]", body, &["pieces", "!atomic"], &launches);
+    check("x: i64[n, 2], y: i64[m], out: i64[n, 2]", body, &["pieces", "list = empty("], &launches);
 }
 
 #[test]
@@ -104,7 +104,8 @@ fn a_pairs_own_coordinates_stay_in_registers() {
     let body = "
     for i in range(n):
         out[i] = min(sum((x[i, e] - y[j, e]) ** 2 + e for e in range(1, d)) for j in range(k))";
-    let sizes = [[600, 3, 4], [9, 5, 9], [9, 600, 6], [9, 3, 0], [9, 3, 10], [300, 2, 33], [9, 2, 34]];
+    let sizes =
+        [[600, 3, 4], [130, 5, 9], [128, 520, 2], [130, 3, 0], [130, 3, 10], [300, 2, 33], [9, 2, 34]];
     let shapes = sizes.map(|[n, k, d]| [vec![n, d], vec![k, d], vec![n]]);
     let launches = shapes.each_ref().map(|each| each.each_ref().map(Vec::as_slice));
     let parameters = "x: i64[n, d], y: i64[k, d], out: i64[n]";
@@ -124,8 +125,34 @@ def nest(x: i64[:, :], y: i64[:, :], out: i64[:]):
     let launch = |shapes: [&[usize]; 3]| {
         run(&program, &[], &shapes.map(|shape| Data::random(&mut fastrand::Rng::with_seed(1), shape, 1..2)))
     };
-    assert_eq!(launch([&[5, 2], &[0, 3], &[5]]).unwrap()[2], [1; 5]);
-    assert_eq!(launch([&[5, 2], &[4, 2], &[5]]).unwrap()[2], [9; 5]);
-    assert!(launch([&[5, 2], &[4, 3], &[5]]).unwrap_err().to_string().contains("index 2"));
-    assert!(launch([&[4, 2], &[4, 2], &[5]]).unwrap_err().to_string().contains("index 4"));
+    assert_eq!(launch([&[130, 2], &[0, 3], &[130]]).unwrap()[2], [1; 130]);
+    assert_eq!(launch([&[130, 2], &[4, 2], &[130]]).unwrap()[2], [9; 130]);
+    assert!(launch([&[130, 2], &[4, 3], &[130]]).unwrap_err().to_string().contains("index 2"));
+    assert!(launch([&[129, 2], &[4, 2], &[130]]).unwrap_err().to_string().contains("index 129"));
+}
+
+#[test]
+fn pairs_with_choices_in_a_loop_of_the_hosts() {
+    let body = "
+    for t in range(len(clock)):
+        for i in range(t, n):
+            for j in range(t, n):
+                pull = x[j] - x[i] if j != i else x[x[j] % n]
+                out[i] += pull * x[(j + t) % n] % 5
+        for i in range(n):
+            x[i] = out[i] % 9";
+    let launches: [&[&[usize]]; 2] = [&[&[2], &[140], &[140]], &[&[3], &[2], &[2]]];
+    check("clock: i64[:], x: i64[n], out: i64[n]", body, &["list = empty("], &launches);
+}
+
+#[test]
+fn a_product_whose_size_changes_on_the_host() {
+    let body = "
+    for t in range(0, m, 17):
+        for i in range(t, m):
+            for j in range(n):
+                c[i, j] -= sum(a[i, p] * b[p, j] for p in range(t, k))
+        for j in range(n):
+            b[k - 1, j] = c[m - 1, j] % 9";
+    check_product(body, &["slab", "!pieces"], &[[20, 5, 600], [20, 5, 3]]);
 }
