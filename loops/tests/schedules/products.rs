@@ -153,6 +153,6 @@ fn a_product_whose_size_changes_on_the_host() {
             for j in range(n):
                 c[i, j] -= sum(a[i, p] * b[p, j] for p in range(t, k))
         for j in range(n):
-            b[k - 1, j] = c[m - 1, j] % 9";
+            b[k - 1, j] = c[m - 1, n - 1 - j] % 9";
     check_product(body, &["slab", "!pieces"], &[[20, 5, 600], [20, 5, 3]]);
 }
