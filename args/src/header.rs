@@ -8,7 +8,7 @@ const MAX_NESTING: usize = 64;
 #[derive(Debug, PartialEq)]
 pub enum Value {
     Bool(bool),
-    Count(usize),
+    Integer(i128),
     Text(String),
     Items(Vec<Value>),
 }
@@ -39,12 +39,12 @@ impl Value {
             }
             _ => {
                 let all = rest.trim_start();
-                *rest = all.trim_start_matches(char::is_alphanumeric);
+                *rest = all.trim_start_matches(|next: char| next.is_alphanumeric() || next == '-');
                 match &all[..all.len() - rest.len()] {
                     "True" => Some(Value::Bool(true)),
                     "False" => Some(Value::Bool(false)),
                     // Python 2 ended long integers with an L.
-                    digits => digits.trim_end_matches('L').parse().ok().map(Value::Count),
+                    digits => digits.trim_end_matches('L').parse().ok().map(Value::Integer),
                 }
             }
         }

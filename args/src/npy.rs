@@ -75,7 +75,8 @@ fn read_header(file: &mut impl Read) -> Result<(Value, u64), String> {
 }
 
 fn parse_shape(value: &Value) -> Result<Vec<usize>, String> {
-    let extent = |each: &Value| if let &Value::Count(extent) = each { Some(extent) } else { None };
+    let extent =
+        |each: &Value| if let &Value::Integer(extent) = each { extent.try_into().ok() } else { None };
     let shape = value.items().and_then(|all| all.iter().map(extent).collect());
     shape.ok_or_else(|| "its header's shape is damaged".into())
 }
