@@ -100,6 +100,16 @@ fn only_code_that_waits_is_launched_early() {
 }
 
 #[test]
+fn a_stored_manifest_still_launches_its_code() {
+    let (mock, device, _) = open("cuda:0");
+    let stored = serde_json::from_str(include_str!("format_1.json")).unwrap();
+    let code = b".target sm_90 kcc_report .entry say(.param .u32 a)";
+    let say = Program::load(&device, stored, code).unwrap().kernel("say").unwrap();
+    say.launch(&device.default_stream(), Shape::new(3, 32), &[7.into()]).unwrap();
+    assert!(mock.log().ends_with(" 3,1,1 32,1,1 0 07000000\n"));
+}
+
+#[test]
 fn a_thread_keeps_its_own_context() {
     let (mock, device, program) = open("cuda:1");
     let (mut first, mut after) = (0u64, 0u64);
