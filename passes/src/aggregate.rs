@@ -2,6 +2,7 @@
 //!
 //! Only additions whose old value nobody reads are joined. Integers are left to the vendors' compilers past the
 //! thread, since they aggregate those across a warp themselves.
+//! Preserves: each total, apart from the order in which floats are added.
 
 use cranelift_entity::EntitySet;
 use kcc_ir::{

@@ -2,6 +2,7 @@
 //!
 //! The `for` loop runs the body with the test true. One more copy, with the test false, leaves.
 //! Requires: `simplify` has just run.
+//! Preserves: the iterations and their order.
 
 use kcc_ir::{Const, ForInfo, Function, Inst, InstData, Op, Prim, Region, Rewrite, Rewriter, Type, Value};
 use rustc_hash::FxHashMap;

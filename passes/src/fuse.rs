@@ -1,6 +1,7 @@
 //! Fuses a product into each sum that uses it.
 //!
 //! The back ends do so only where no branch lies between the two, which misses the test of a `while` loop.
+//! Preserves: everything but the rounding of the products that it fuses.
 
 use kcc_ir::{Function, Inst, Op, Prim, Region, Rewrite, Rewriter, ValueDef};
 use rustc_hash::FxHashMap;

@@ -1,6 +1,7 @@
 //! Marks the loads that no write can reach, so that they may be issued ahead of earlier stores.
 //!
 //! That needs arguments that do not overlap, so it is done only where some load does follow a store.
+//! Ensures: the contract keeps each marked load's array apart from those that are written.
 
 use cranelift_entity::EntitySet;
 use itertools::{Itertools, iproduct};

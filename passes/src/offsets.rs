@@ -2,6 +2,7 @@
 //! pointer and can be told apart.
 //!
 //! Requires: what `narrow` ensures of 32-bit terms. A small constant then cannot make the rest wrap.
+//! Preserves: every address.
 
 use kcc_ir::{Function, Inst, InstData, Op, Prim, Rewrite, Rewriter, Type, Value, Values};
 

@@ -1,5 +1,6 @@
 //! Assumes that every row of an array starts a multiple of 16 bytes after the first, so that accesses within a
 //! row can be widened.
+//! Ensures: the contract requires it, and each row's stride is masked, which shows `vectorise` that it is so.
 
 use kcc_ir::{Expr, Function, HostOp, Layout, ParamKind, Prim, Rewrite, Rewriter};
 

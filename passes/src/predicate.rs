@@ -1,4 +1,5 @@
 //! Turns a loop's small branches around loads into guards, so that unrolling can put the loads in flight together.
+//! Preserves: every access and fault, and their order.
 
 use kcc_ir::{Function, Inst, InstData, Op, Rewrite, Rewriter, Values};
 use rustc_hash::FxHashSet;

@@ -3,6 +3,7 @@
 //! `ptxas` branches round a guarded atomic and moves the load of its operand in there, behind the load of its
 //! index. Where guards are branches, loads are sent there too. After a fault the outputs are unspecified, so any
 //! element will do.
+//! Preserves: every fault's report, and all results of a launch that has none.
 
 use itertools::Itertools;
 use kcc_ir::{Expr, Function, HostOp, Inst, InstData, Op, Rewrite, Rewriter, Value};

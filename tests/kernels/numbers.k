@@ -123,6 +123,15 @@ def maths_functions(x, out):
     out[3], out[4], out[5] = erf(x), pow(x, 2.5), sinpi(x)
 
 
+#> run: --block 10 out=zeros:f32[10]
+#> out: 2 1.96610515 1 0.991184717 0.479500122 0.157299207 0.000100621922 2.15197367e-17 4.13703175e-37 0
+#> within: 6e-7
+@kernel
+def erfc_keeps_its_precision_in_the_tail(out):
+    x = (-30.0, -1.5, 0.0, 0.0078125, 0.5, 1.0, 2.75, 6.0, 9.0, 11.0)[threadIdx.x]
+    out[threadIdx.x] = erfc(f32(x))
+
+
 #> run: n=3 big=0xffffffffffffffff x=arange:i32[4] out=zeros:f32[3]
 #> out: 3 1 inf
 #> run: n=0x8000000000000000 big=1 x=arange:i32[4] out=zeros:f32[3]
