@@ -127,7 +127,9 @@ fn choice(cx: &mut Context, band: &Band, found: &Contraction) -> [Expr; 3] {
     let narrow = flat.least(&tall);
     // A small tile takes about 8/7 as long for each result.
     let pays = (large * 7).le(narrow.least(&square) * 8);
-    [Expr::from(ENOUGH).le(results).and(pays).and(is_light), square.le(narrow), flat.le(tall)]
+    // With 64 lanes, the one such block that fits a compute unit's shared memory would use half of its SIMDs.
+    let suits = is_light && cx.warp_size == 32;
+    [Expr::from(ENOUGH).le(results).and(pays).and(suits), square.le(narrow), flat.le(tall)]
 }
 
 /// The results that whole tiles cover.
