@@ -5,7 +5,8 @@ use std::sync::Once;
 use kcc_backend_llvm::inkwell::llvm_sys::LLVMAtomicRMWBinOp::{self, *};
 use kcc_backend_llvm::inkwell::module::Linkage;
 use kcc_backend_llvm::inkwell::targets::{self, InitializationConfig};
-use kcc_backend_llvm::inkwell::values::FunctionValue;
+use kcc_backend_llvm::inkwell::types::BasicTypeEnum;
+use kcc_backend_llvm::inkwell::values::{CallSiteValue, FunctionValue, InstructionOpcode};
 use kcc_backend_llvm::{
     Atomic, Code, Error, Machine, Register, Result, Target, Transfer, Val, block_threads,
 };
@@ -141,6 +142,29 @@ impl Target for Gfx {
     /// There is no later optimiser, so LLVM's own runs. The attributor drops the hidden arguments that go unused.
     fn passes(&self, code: &Code, _linked: bool) -> String {
         if code.options.optimise { "default<O3>" } else { "always-inline,globaldce,amdgpu-attributor" }.into()
+    }
+
+    /// Where a trap ends a block on gfx11, LLVM 22 leaves the pseudo-instructions of all later blocks unexpanded.
+    /// A return after the trap avoids that.
+    fn after_passes(&self, code: &Code) {
+        let Some(trap) = code.module.get_function("llvm.trap").filter(|_| self.version()[0] == 11) else {
+            return;
+        };
+        let builder = code.context.create_builder();
+        for function in code.module.get_functions() {
+            for end in function.get_basic_block_iter().filter_map(|block| block.get_terminator()) {
+                let call =
+                    end.get_previous_instruction().and_then(|before| CallSiteValue::try_from(before).ok());
+                if end.get_opcode() == InstructionOpcode::Unreachable
+                    && call.and_then(CallSiteValue::get_called_fn_value) == Some(trap)
+                {
+                    let result = function.get_type().get_return_type().map(BasicTypeEnum::const_zero);
+                    builder.position_before(&end);
+                    builder.build_return(result.as_ref().map(|value| value as _)).expect("it is in a block");
+                    end.erase_from_basic_block();
+                }
+            }
+        }
     }
 
     fn skipped_passes(&self, _: &Code) -> String {

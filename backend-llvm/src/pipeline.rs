@@ -106,6 +106,7 @@ fn build<'c>(
         code.module.verify().map_err(|why| Error::new(format!("invalid LLVM IR: {}", why.to_string())))?;
     }
     run_passes(&code, &machine, &target.passes(&code, linked));
+    target.after_passes(&code);
     if linked && part > 0 {
         let functions = code.module.get_functions().map(|function| function.as_global_value());
         for global in functions.chain(code.module.get_globals()) {

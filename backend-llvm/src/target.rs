@@ -101,6 +101,8 @@ pub trait Target: Sync {
     fn finish(&self, code: &Code);
     /// The passes to run on the module, in the syntax of `opt -passes`; `linked` says whether it has library code.
     fn passes(&self, code: &Code, linked: bool) -> String;
+    /// The last changes, which those passes would undo.
+    fn after_passes(&self, _code: &Code) {}
     /// The code generator's passes to leave out, separated by spaces.
     fn skipped_passes(&self, code: &Code) -> String;
     /// Whether line tables are directives for a later assembler, which also fuses `a * b + c` where it can.

@@ -14,6 +14,7 @@ tests!(
     arguments_are_where_the_driver_puts_them,
     every_target_has_valid_metadata,
     resources_are_read,
+    on_gfx11_a_return_follows_each_trap,
     guarded_loads_are_in_flight_together,
 );
 
@@ -39,6 +40,22 @@ const EXCHANGE: &str = "
       %seen: f32 = load<4>(true, %other)
       store<4>(true, %x, %seen)
     }";
+
+/// Without it, LLVM cannot always encode the blocks that come later.
+fn on_gfx11_a_return_follows_each_trap() {
+    let text = "
+        site @0 \"last\" [i64 i64]
+        entry last(n: i64) {
+          %length: i64 = max(%n, 0:i64)
+          %index: i64 = sub(%length, 1:i64)
+          %fits: bool = bounds<@0>(true, %index, %length)
+        }";
+    let (gfx, module) = (Gfx::parse("gfx1100").unwrap(), parse(text));
+    let options = Options { optimise: true, ..Options::default() };
+    let ir = gfx.llvm_ir(&Job::whole(&module, &options)).unwrap();
+    assert!(ir.contains("call void @llvm.trap()\n  ret void"), "{ir}");
+    assert_in_order(&assemblies("gfx1100", text)[1], &["s_trap 2", "s_sethalt"]);
+}
 
 fn a_barrier_waits_for_memory() {
     let wanted: [(_, &[_]); 4] = [
