@@ -20,7 +20,9 @@ use tile::{Tile, tiled};
 
 /// A side that is surely shorter than this is not worth tiles.
 const SHORTEST: i64 = 16;
-/// The results that it takes to fill a device.
+/// With fewer results than this, large tiles would load the multiprocessors unevenly.
+const ENOUGH_FOR_LARGE: i64 = 224 * 128 * 128;
+/// The results that it takes to fill a device with small tiles.
 const ENOUGH: i64 = 1 << 21;
 /// The fewest steps of the reduction in a piece.
 const PIECE: i64 = 256;
@@ -129,7 +131,7 @@ fn choice(cx: &mut Context, band: &Band, found: &Contraction) -> [Expr; 3] {
     let pays = (large * 7).le(narrow.least(&square) * 8);
     // With 64 lanes, the one such block that fits a compute unit's shared memory would use half of its SIMDs.
     let suits = is_light && cx.warp_size == 32;
-    [Expr::from(ENOUGH).le(results).and(pays).and(suits), square.le(narrow), flat.le(tall)]
+    [Expr::from(ENOUGH_FOR_LARGE).le(results).and(pays).and(suits), square.le(narrow), flat.le(tall)]
 }
 
 /// The results that whole tiles cover.

@@ -29,7 +29,7 @@ const ENOUGH: i64 = 1 << 23;
 /// The fewest of the list's iterations in a piece.
 const PIECE: i64 = 256;
 /// The iterations of the list whose loads from shared memory are in flight together.
-const UNROLL: u32 = 8;
+const UNROLL: u32 = 16;
 const LIGHT: u32 = 50;
 const MOST_SHARED: usize = 8;
 
