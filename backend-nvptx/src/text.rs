@@ -1,4 +1,4 @@
-//! Joins LLVM's PTX for each part of a job, and turns its line directives into comments.
+//! Joins LLVM's PTX for each part of a job, turns its line directives into comments, and avoids what ptxas gets wrong.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -44,6 +44,8 @@ impl Writer<'_> {
                 {
                     self.locate(file, line);
                 }
+            } else if let Some(safe) = without_mul_hi(text) {
+                self.out += &safe;
             } else if !(text.starts_with(".file\t")
                 || text.starts_with(".section\t.debug")
                 || CLUTTER.iter().any(|clutter| text.starts_with(clutter))
@@ -81,6 +83,13 @@ impl Writer<'_> {
         }
         self.out
     }
+}
+
+/// ptxas 13.0 fuses a `mul.hi.u32` with a 64-bit subtraction from it, and loses the carry if the subtrahend's low
+/// word is 0. It leaves a `mul.wide` alone, which costs the same.
+fn without_mul_hi(line: &str) -> Option<String> {
+    let (high, factors) = line.strip_prefix("mul.hi.u32 \t")?.split_once(", ")?;
+    Some(format!("\t{{ .reg .b64 wide; mul.wide.u32 wide, {factors} mov.b64 {{_, {high}}}, wide; }}\n"))
 }
 
 /// LLVM's number for a file, and the file.

@@ -161,3 +161,12 @@ def counting_and_spacing_from_math(n: int, x: f32):
     from math import comb, gcd, lcm, perm, sumprod, ulp
 
     print(comb(n, 33), comb(3, n), perm(n, 2), gcd(n, 12, -18), lcm(n, 4, 5), ulp(x), ulp(0.0), sumprod((x, 2), (n, x)))
+
+
+# ptxas would fuse the division's multiply with the subtraction, and lose a carry.
+#> run: --block 4 x=arange:u32[4] y=zeros:i64[4]
+#> y: 0 1 2 3
+@kernel
+def a_quotient_less_a_wide_zero(x: u32[:], y: i64[:]):
+    t = threadIdx.x
+    y[t] = i64((x[t] * 3 & 15) // 3) - y[t]

@@ -9,6 +9,9 @@ const SOURCE: &str = "
 def blend(x, weight, bias):
     return x * weight + bias
 
+def third_less(x: u32, y: i64):
+    return i64((x & 15) // 3) - y
+
 @kernel
 def mark(out: f64[::1]):
     out[0] = 4
@@ -51,6 +54,7 @@ pub fn trials() -> Vec<Trial> {
         ("unoptimised_code_does_not_fuse", "blend(f64, f64, f64)", 0, "fma.", 0..=0),
         ("optimised_code_fuses", "blend(f64, f64, f64)", 3, "fma.rn.f64", 1..=1),
         ("single_precision_stays_single", "blend(f32, f32, i64)", 3, ".f64", 0..=0),
+        ("no_mul_hi_reaches_ptxas", "third_less(u32, i64)", 3, "mul.hi.u32", 0..=0),
         ("selp_does_not_branch", "choose(i64[::1], i64)", 3, "bra ", 0..=0),
         ("unroll_false_keeps_one_copy", "drain_seven(f32[::1], True)", 3, ".exch", 1..=1),
         ("unroll_true_removes_the_loop", "drain_seven(f32[::1], False)", 3, ".exch", 7..=7),
