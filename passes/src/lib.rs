@@ -19,6 +19,7 @@ mod order;
 mod peephole;
 mod pipeline;
 mod pitched;
+mod postpone;
 mod predicate;
 mod promote;
 mod prove;

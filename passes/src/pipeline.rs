@@ -8,7 +8,7 @@ use crate::prove::{self, Reach};
 use crate::unroll::{self, Which};
 use crate::{
     Options, aggregate, cost, counted, dce, dense, fuse, invariant, narrow, offsets, order, pitched,
-    predicate, promote, redirect, registers, simplify, structure, vectorise,
+    postpone, predicate, promote, redirect, registers, simplify, structure, vectorise,
 };
 
 /// A kernel larger than this gets no variants, which would multiply the time that it takes to compile.
@@ -120,6 +120,7 @@ fn finish(func: &Function, contract: &mut Contract, may_align: bool, options: &O
     let mut func = dce::run(&vectorise::run(&func, may_align.then_some(&mut *contract)));
     if contract.is_variant {
         func = redirect::run(&func, contract, !options.guards_are_free).map_or(func, |sent| dce::run(&sent));
+        postpone::run(&mut func);
     }
     func
 }

@@ -96,6 +96,23 @@ def k(x: f32[:], at: i64[:], out: f32[:]):
 }
 
 #[test]
+fn loads_go_ahead_of_double_precision_maths() {
+    let case = Case::new(
+        "
+@kernel
+def k(x: f64[:], y: f64[:], out: f64[:]):
+    i = grid(1)
+    out[i] = exp(x[i]) + y[i]
+",
+    );
+    let dense = case.entry("dense").unwrap();
+    let ops: Vec<&Op> = dense.walk(dense.body).map(|inst| &dense[inst].op).collect();
+    let last_load = ops.iter().rposition(|op| matches!(op, Op::Load(_))).unwrap();
+    assert!(ops[last_load..].contains(&&Op::Prim(Prim::Exp)));
+    assert_eq!(case.run(1, 64, "[64] [64] [64]"), "merged");
+}
+
+#[test]
 fn invariant_divisors_become_multipliers() {
     let case = Case::new(
         "
