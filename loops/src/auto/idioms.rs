@@ -139,7 +139,7 @@ pub fn restate(cx: &Context, stmt: &mut Stmt) {
     match &mut stmt.what {
         What::Loop(nest) => drop(row_start(cx, nest).map(|start| nest.shift(&start))),
         What::Store { place, value, mode: mode @ Mode::Assign } => {
-            if let Some((op, other)) = as_extreme(place, value) {
+            if let Some((op, other)) = as_extreme(place, value).filter(|_| place.ty.is_int()) {
                 (*value, *mode) = (other, Mode::Update(op));
             }
         }
@@ -159,17 +159,47 @@ fn row_start(cx: &Context, nest: &Loop) -> Option<Expr> {
     })
 }
 
-/// `best = v if v > best else best`, of integers. Between floats, a tie of the two zeros would make the order matter.
+/// `best = v if v > best else best`, as the operation and `v`.
 fn as_extreme(place: &Expr, value: &Expr) -> Option<(Prim, Expr)> {
     let is_choice = matches!(value.kind, Kind::Choose | Kind::Op(kcc_ir::Op::Prim(Prim::Select)));
     let [condition, yes, no] = &value.args[..] else { return None };
     let (Prim::Lt | Prim::Le, [less, more]) = condition.as_prim()? else { return None };
     let op = match (yes, no) {
-        _ if !is_choice || !value.ty.is_int() => return None,
+        _ if !is_choice => return None,
         arms if arms == (more, less) => Prim::Max,
         arms if arms == (less, more) => Prim::Min,
         _ => return None,
     };
     let other = [(yes, no), (no, yes)].into_iter().find(|arms| arms.0 == place)?.1;
     Some((op, other.clone()))
+}
+
+/// Makes reductions of the loops that only look for the extreme of some floats by comparing them. Which of two zeros
+/// wins depends on the order, so where the result is a zero the loop runs again, as it was written.
+pub fn float_extremes(cx: &mut Context, body: &mut Body) {
+    for mut stmt in std::mem::take(body) {
+        stmt.bodies_mut().into_iter().for_each(|inner| float_extremes(cx, inner));
+        let Some((best, reduction)) = stmt.as_loop().and_then(|nest| as_reduction(cx, nest)) else {
+            body.push(stmt);
+            continue;
+        };
+        let start = cx.hold(&best, stmt.span, body);
+        let again = [vec![Stmt::store(&best, start, Mode::Assign, stmt.span)], duplicate(cx, stmt.alone())];
+        body.push(reduction.into());
+        body.extend(Stmt::when(best.equals(Expr::zero(best.ty)), again.concat()));
+    }
+}
+
+fn as_reduction(cx: &Context, nest: &Loop) -> Option<(Expr, Loop)> {
+    let [Stmt { what: What::Store { place, value, mode: Mode::Assign }, span }] = &nest.body[..] else {
+        return None;
+    };
+    let (op, other) = as_extreme(place, value)?;
+    // Beside a NaN the comparison fails, and that must keep the variable as it is.
+    let fits = place.ty.is_float() && cx[place.array()].is_variable() && value.args[2] == *place;
+    (fits && !other.reads().contains(&place.array()) && !nest.head.count().reads().contains(&place.array()))
+        .then_some(())?;
+    let number = other.equals(&other).select(&other, crate::map::identity(op, place.ty));
+    let body = vec![Stmt::store(place, number, Mode::Update(op), *span)];
+    Some((place.clone(), Loop { head: nest.head.clone(), body }))
 }

@@ -49,6 +49,7 @@ pub fn schedule(cx: &mut Context, mut body: Body, ambition: Ambition, library: L
     localise(cx, &mut body, &[], Depth::Needed);
     if ambition == Ambition::Full {
         body.walk_mut(&mut |stmt| idioms::restate(cx, stmt));
+        idioms::float_extremes(cx, &mut body);
         fusion::run(cx, &mut body, &[]);
         localise(cx, &mut body, &[], Depth::Furthest);
         idioms::scalarise(cx, &mut body);

@@ -140,3 +140,20 @@ fn extremes_by_comparison() {
     out[0], out[1] = most, least";
     check("x: i64[n], out: i64[2]", body, &["across_threads"], &[&[&[0], &[2]], &[&[9000], &[2]]]);
 }
+
+#[test]
+fn float_extremes_by_comparison_keep_nan_and_the_sign_of_zero() {
+    let body = "
+    for r in range(m):
+        peak, low = -inf, 9.0
+        for c in range(n):
+            v = f32(x[r, c] - 8 + r % 2) * (1 - 2 * (x[r, c] // 8) * (c % 2)) * (1 if x[r, c] != 1 else nan)
+            if v > peak:
+                peak = v
+        for c in range(n):
+            v = f32(x[r, c] + r % 2) * (1 - 2 * i64(x[r, c] == 0) * (c % 2)) * (1 if x[r, c] != 1 else nan)
+            low = v if v <= low else low
+        for c in range(n):
+            out[r, c] = x[r, c] + bitcast(i32, f32(peak)) + 3 * i64(bitcast(i32, f32(low)))";
+    check(MATRICES, body, &["across_threads(max", "across_threads(min"], &ROWS);
+}
