@@ -7,6 +7,7 @@
 mod band;
 mod cache;
 mod contraction;
+mod counted;
 mod fusion;
 mod grid;
 mod histogram;
@@ -45,6 +46,9 @@ pub enum Ambition {
 }
 
 pub fn schedule(cx: &mut Context, mut body: Body, ambition: Ambition, library: Library) -> Body {
+    if ambition == Ambition::Full && counted::run(cx, &mut body) {
+        crate::lift::simplify::run(cx, &mut body);
+    }
     tidy(cx, &mut body);
     localise(cx, &mut body, &[], Depth::Needed);
     if ambition == Ambition::Full {

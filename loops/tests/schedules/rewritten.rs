@@ -157,3 +157,23 @@ fn float_extremes_by_comparison_keep_nan_and_the_sign_of_zero() {
             out[r, c] = x[r, c] + bitcast(i32, f32(peak)) + 3 * i64(bitcast(i32, f32(low)))";
     check(MATRICES, body, &["across_threads(max", "across_threads(min"], &ROWS);
 }
+
+#[test]
+fn a_while_loop_that_counts() {
+    let sparse = "
+    for r in range(n):
+        j, end, total = i32(ends[r]), i32(9 * ends[r + 1]), 0
+        while j < end:
+            total += x[j] * x[x[j]]
+            j += 1
+            total += j
+        out[r] = total * 100 + j";
+    check("ends: i64[n + 1], x: i64[:], out: i64[n]", sparse, &["for lane in"], &[&[&[41], &[90], &[40]]]);
+    let map = "
+    i = 2
+    while i < n:
+        out[i] = x[i] + i
+        i += 1
+    out[0] = i";
+    check("x: i64[n], out: i64[n]", map, &["block.x"], &[&[&[1], &[1]], &[&[300], &[300]]]);
+}
