@@ -53,7 +53,7 @@ pub fn compile(
     match schedule {
         Schedule::InOrder => {}
         Schedule::Steps(steps) => steps::apply(&mut cx, &mut body, steps)?,
-        Schedule::Auto(parameters) => {
+        Schedule::Auto(parameters, _) => {
             (cx.parameters, cx.warp_size) = (parameters.clone(), source.warp_size.into());
             for ambition in [auto::Ambition::Full, auto::Ambition::Plain] {
                 let mut chosen = cx.clone();

@@ -9,8 +9,8 @@ use kcc_ir::{Axis, Span, Value};
 pub enum Schedule {
     /// The plain meaning: everything in order, on one thread. Arguments may overlap in any way.
     InOrder,
-    /// The compiler's choice.
-    Auto(Parameters),
+    /// The compiler's choice. The steps only fix and assume.
+    Auto(Parameters, Vec<Step>),
     Steps(Vec<Step>),
 }
 

@@ -25,7 +25,8 @@ use crate::tree::{ArrayId, Body, Expr, Frame, Kind, Mode, Stmt, Tree, Var, What}
 use crate::{Action, Problem, Schedule, Source, Step};
 
 pub fn lift(source: &Source, schedule: &Schedule) -> Result<(Context, Body)> {
-    let steps = if let Schedule::Steps(steps) = schedule { steps.as_slice() } else { &[] };
+    let steps =
+        if let Schedule::Steps(steps) | Schedule::Auto(_, steps) = schedule { steps.as_slice() } else { &[] };
     let mut flat = FxHashSet::default();
     let (mut cx, mut body) = loop {
         let mut lifter = Lifter::new(source, steps, flat.clone());

@@ -149,3 +149,23 @@ fn updates_that_meet_across_an_outer_interleaved_loop() {
             y[j] += x[i]";
     accepted(body, &[r#"split("j", 2, outer="block.x", inner="ilp")"#, r#"split("i", 4, inner="ilp")"#]);
 }
+
+#[test]
+fn the_automatic_schedule_keeps_what_the_first_one_assumes() {
+    let source = "
+@loops
+def nest(x: i64[n]):
+    for i in range(n):
+        x[i] = n
+
+@schedule(nest)
+def even():
+    assume(n % 2 == 0)
+    tag('missing', 'block.x')
+";
+    let options = kcc::Options { schedule: Some("auto".into()), ..Default::default() };
+    let program = crate::build(source, &crate::device(), &options).unwrap();
+    let launch = |n| crate::run(&program, &[], &[crate::Data { shape: vec![n], values: vec![0; n] }]);
+    assert_eq!(launch(2).unwrap(), [[2, 2]]);
+    assert!(launch(3).unwrap_err().to_string().contains("n % 2"));
+}

@@ -11,7 +11,7 @@ use crate::syntax::outline::Sketch;
 use crate::{Code, Diagnostic};
 use itertools::Itertools;
 use kcc_ir::{Effect, ForInfo, Op, Prim, Terminator, Type};
-use kcc_loops::{Schedule, tabulated_call};
+use kcc_loops::{Action, Schedule, Step, tabulated_call};
 use std::rc::Rc;
 
 const AUTO: &str = "auto";
@@ -65,14 +65,19 @@ impl Lower {
             _ => own.next(),
         };
         if let Some(closure) = chosen {
-            return self.evaluate_schedule(closure);
+            return self.evaluate_schedule(closure).map(Schedule::Steps);
         }
+        // What the default schedule says of the arguments holds however the loops are mapped.
+        let mut facts = own.next().map_or(Ok(Vec::new()), |first| self.evaluate_schedule(first))?;
+        facts.retain(|step| matches!(step.action, Action::Fix { .. } | Action::Assume { .. }));
+        let kernel = self.loop_kernel.get_or_insert_default();
+        (kernel.tabulated, kernel.choices) = Default::default();
         let given = self.world.options.parameters.clone();
-        Ok(Schedule::Auto(given.unwrap_or_else(|| self.tuning().parameters(&entry.name))))
+        Ok(Schedule::Auto(given.unwrap_or_else(|| self.tuning().parameters(&entry.name)), facts))
     }
 
     /// A schedule sees the kernel's parameters and extents.
-    fn evaluate_schedule(&mut self, closure: &Closure) -> Res<Schedule> {
+    fn evaluate_schedule(&mut self, closure: &Closure) -> Res<Vec<Step>> {
         if let Some(parameter) = closure.function.parameters.first() {
             return self.fail(self.error_at(
                 Code::Signature,
@@ -112,7 +117,7 @@ impl Lower {
             let message = "a schedule can compute only with constants, integer arguments and extents";
             return self.fail(self.error_at(Code::NotConstant, message, func[inst].span));
         }
-        Ok(Schedule::Steps(self.loop_kernel.get_or_insert_default().steps.take().unwrap_or_default()))
+        Ok(self.loop_kernel.get_or_insert_default().steps.take().unwrap_or_default())
     }
 
     /// Makes a call, which is marked as [`tabulated_call`] says if the schedule tabulates its function.
