@@ -12,7 +12,7 @@ from typing import Any
 from torch import Tensor
 
 from . import constants, nvcc
-from .model import Launch, Record
+from .model import Implementation, Launch, Record
 from .steps import Argument, Bind, Step
 
 SCALARS: dict[str, Any] = {"f32": ctypes.c_float, "i32": ctypes.c_int32, "i64": ctypes.c_int64}
@@ -66,6 +66,7 @@ def _build(source: Path, flags: Sequence[str]) -> tuple[ctypes.CDLL, Record]:
         return ctypes.CDLL(str(library)), json.loads(manifest.read_text())
 
 
+@functools.cache
 def binder(source: str, *flags: str) -> Bind:
     """A step with no grid is a loop kernel's. Arrays carry their sizes, so those are left out."""
     path = nvcc.KERNELS / source
@@ -87,3 +88,7 @@ def binder(source: str, *flags: str) -> Bind:
         return launch
 
     return bind
+
+
+def loop_kernel(source: str, name: str) -> Implementation:
+    return lambda *arguments: binder(source)(Step(name, (), (), arguments))
