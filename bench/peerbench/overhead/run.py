@@ -1,4 +1,4 @@
-"""Times every launcher: `python -m peerbench.overhead.run LAUNCHER...`, or `native` for C and Rust."""
+"""Times launchers: `python -m peerbench.overhead.run LAUNCHER...`, or `native` for C and Rust."""
 
 import statistics
 import sys
