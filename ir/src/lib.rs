@@ -41,7 +41,8 @@ pub use host::Host;
 pub use manifest::{Entry, FORMAT_VERSION, Manifest, SiteInfo};
 pub use module::{FpMode, Kernel, KernelKind, Module, Site, SiteData, Temporary};
 pub use op::{
-    Access, Asm, AtomicOp, Axis, Barrier, Effect, ForInfo, Matrix, Op, Order, Position, Scope, Shuffle, Unroll,
+    Access, Asm, AtomicOp, Axis, Barrier, Effect, ForInfo, Matrix, Op, Order, Position, Scope, Shuffle,
+    Unroll,
 };
 pub use parts::in_parts;
 pub use plan::{Expr, HostOp, Inputs, Launch, Plan, Step};

@@ -153,8 +153,13 @@ impl Lower {
         let (mut rest, guard) = self.checked(index, size, array.guard, &name)?;
         let mut terms = Vec::new();
         for axis in (0..array.rank()).rev() {
-            if axis == 0 || array.layout == Layout::C {
+            if axis == 0 {
                 terms.push((rest, array.strides[axis]));
+                break;
+            }
+            if array.layout == Layout::C {
+                // Not the last axis's own stride: a loop kernel takes an index along that to stay in its row.
+                terms.push((rest, self.b.i64((array.element.size() / array.unit).into())));
                 break;
             }
             terms.push((self.b.binary(Prim::Mod, rest, array.extents[axis]), array.strides[axis]));

@@ -19,6 +19,8 @@ use crate::{Problem, Scope, Tag};
 
 /// The blocks along an axis whose length only the device knows. Each takes every so many iterations.
 const GUESSED_GRID: [i64; 3] = [1024, 32, 8];
+/// Along one axis. A device would take days over these.
+const MOST_BLOCKS: i64 = 1 << 48;
 /// The most elements of a private array that is kept in registers.
 const MAX_REGISTERS: i64 = 512;
 
@@ -58,7 +60,7 @@ enum Deal {
 }
 
 impl Planner<'_> {
-    pub(super) fn launch(&mut self, block: [u32; 3], body: &[Stmt]) -> Result<Step> {
+    pub(super) fn launch(&mut self, block: [u32; 3], body: &[Stmt]) -> Result<Vec<Step>> {
         let top = body[0].as_loop().filter(|_| body.len() == 1);
         let nests =
             top.into_iter().flat_map(Loop::band).take_while(|nest| nest.head.tag.is_block()).collect_vec();
@@ -105,7 +107,12 @@ impl Planner<'_> {
             step: limit.into(),
             body: vec![inner],
         };
-        Ok(batches.into_iter().fold(launch, batched))
+        let ends = |count: &Host| {
+            let message = "a loop needs {} blocks, and would never end";
+            super::require(count.clone().op(HostOp::Le, MOST_BLOCKS), message, vec![count.clone()])
+        };
+        let checks = batches.iter().map(|batch| ends(&batch.1)).collect_vec();
+        Ok([checks, vec![batches.into_iter().fold(launch, batched)]].concat())
     }
 
     /// The block's rows of threads, each a warp, if the launch picks how many.

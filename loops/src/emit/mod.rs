@@ -118,7 +118,10 @@ impl Planner<'_> {
                 What::Fetch { var, value } => {
                     Step::Read { address: Host::Var(self.buffers[&value.array()]), var: self.bind(*var) }
                 }
-                What::Launch { block, body } => self.launch(*block, body)?,
+                What::Launch { block, body } => {
+                    out.extend(self.launch(*block, body)?);
+                    continue;
+                }
                 _ => unreachable!("the device's statements are in launches"),
             };
             out.push(step);

@@ -169,3 +169,29 @@ def even():
     assert_eq!(launch(2).unwrap(), [[2, 2]]);
     assert!(launch(3).unwrap_err().to_string().contains("n % 2"));
 }
+
+#[test]
+fn a_flat_index_reaches_every_row() {
+    let source = "
+@loops
+def nest(g: i64[:, ::1]):
+    for i in range(1, len(g)):
+        g[i, 0] = g.flat[2 * i - 2] + 1
+";
+    let program = crate::build(source, &crate::device(), &crate::optimised()).unwrap();
+    let after = crate::run(&program, &[], &[crate::Data { shape: vec![3, 2], values: vec![0; 6] }]);
+    assert_eq!(after.unwrap(), [[0, 0, 1, 0, 2, 0]]);
+}
+
+#[test]
+fn a_range_that_would_never_end_is_refused() {
+    let source = "
+@loops
+def nest(n: int, x: i64[:]):
+    for i in range(n):
+        x[i] = 1
+";
+    let program = crate::build(source, &crate::device(), &crate::optimised()).unwrap();
+    let after = crate::run(&program, &[i64::MAX], &[crate::Data { shape: vec![3], values: vec![0; 3] }]);
+    assert!(after.unwrap_err().to_string().contains("never end"));
+}
