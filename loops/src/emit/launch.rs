@@ -107,11 +107,7 @@ impl Planner<'_> {
             step: limit.into(),
             body: vec![inner],
         };
-        let ends = |count: &Host| {
-            let message = "a loop needs {} blocks, and would never end";
-            super::require(count.clone().op(HostOp::Le, MOST_BLOCKS), message, vec![count.clone()])
-        };
-        let checks = batches.iter().map(|batch| ends(&batch.1)).collect_vec();
+        let checks = batches.iter().map(|batch| require_an_end(&batch.1)).collect_vec();
         Ok([checks, vec![batches.into_iter().fold(launch, batched)]].concat())
     }
 
@@ -122,6 +118,20 @@ impl Planner<'_> {
         let fills = body.loops().any(|nest| nest.head.fill.is_some());
         (!fills && count.as_int().is_none() && block[1] > 1).then(|| self.known(&count))?
     }
+}
+
+/// Refuses more blocks than would ever be run, before rounding their number up can wrap it.
+fn require_an_end(blocks: &Host) -> Step {
+    let whole = if let Host::Binary(HostOp::FloorDiv, rounded, tile) = blocks
+        && let Host::Binary(HostOp::Add, length, extra) = &**rounded
+        && matches!(**extra, Host::Const(1..))
+    {
+        length.as_ref().clone().op(HostOp::FloorDiv, tile.as_ref().clone())
+    } else {
+        blocks.clone()
+    };
+    let message = "a loop needs over 2^48 blocks, and would never end";
+    super::require(whole.op(HostOp::Le, MOST_BLOCKS), message, Vec::new())
 }
 
 fn block_axis(head: &Head) -> Axis {

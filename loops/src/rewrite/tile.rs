@@ -2,7 +2,7 @@
 
 use crate::Tag;
 use crate::context::Context;
-use crate::tree::{Body, Expr, Frame, Head, Kind, Loop, Stmt, Tree};
+use crate::tree::{Body, Expr, Frame, Head, Loop, Stmt, Tree};
 
 fn part(cx: &mut Context, of: &Head, name: &str, count: Expr) -> Head {
     let var = cx.new_var(name);
@@ -20,11 +20,7 @@ pub fn digits(
     bases: &[i64],
 ) -> (Vec<Head>, Expr) {
     let (name, count, tile) = (cx.var_name(head.var), head.count(), bases.iter().product::<i64>());
-    // Rounding up must not wrap a count that an argument gives. The launch refuses one that long.
-    let is_given = |node: &Expr| matches!(node.kind, Kind::Slot { extent: false, .. }) && node.ty.size() == 8;
-    let capped = if count.nodes().any(is_given) { count.least(i64::MAX - tile) } else { count.clone() };
-    let tiles = count.divided_exactly(tile).unwrap_or_else(|| capped.ceil_div(tile));
-    let mut heads = vec![part(cx, head, &format!("{name}_outer"), tiles)];
+    let mut heads = vec![part(cx, head, &format!("{name}_outer"), count.ceil_div(tile))];
     heads[0].unroll = Default::default();
     let mut number = Expr::from(heads[0].var);
     for (at, &base) in bases.iter().enumerate() {
