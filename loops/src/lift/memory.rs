@@ -269,7 +269,8 @@ impl Lifter<'_> {
     /// The offset into the element, then the indices.
     fn indices(&mut self, array: ArrayId, chain: &[&Expr], guard: &Expr, ty: Type) -> Option<Vec<Expr>> {
         let size = i64::from(self.cx[array].element.size());
-        let rank = if self.flat.contains(&array) { 1 } else { self.cx[array].extents.len() };
+        // An array that is found to be flat keeps its axes until the kernel is lifted again.
+        let rank = self.cx[array].extents.len();
         let mut offset = Offset { along: vec![0.into(); rank], rest: 0.into() };
         for link in chain {
             let Kind::Op(Op::Element { unit, offset: bytes }) = link.kind else { continue };

@@ -176,7 +176,7 @@ fn a_flat_index_reaches_every_row() {
 @loops
 def nest(g: i64[:, ::1]):
     for i in range(1, len(g)):
-        g[i, 0] = g.flat[2 * i - 2] + 1
+        g[i, 0] = g.flat[2 * i - 2] + g[i, 1] + 1
 ";
     let program = crate::build(source, &crate::device(), &crate::optimised()).unwrap();
     let after = crate::run(&program, &[], &[crate::Data { shape: vec![3, 2], values: vec![0; 6] }]);
